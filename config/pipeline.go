@@ -1,0 +1,152 @@
+// Package config reads a pipeline file into a description that knows where
+// each of its values was written.
+//
+// The types of this package are the file's grammar: Parse walks them, led by
+// these struct tags.
+//
+//	key       the name in the file
+//	doc       what the key means, in a sentence
+//	default   the value if the key is absent, spelt as in the file
+//	required  the key must be present; the tag holds an example of its value
+//	enum      the values allowed, separated by commas
+//	later     values that are reserved but not built yet
+//	min, max  the bounds of a number, size or duration, spelt as in the file
+//	short     the field takes a scalar that stands in place of the whole mapping
+//	oneof     exactly one of the keys that share this tag must be present
+//	aka       what other systems call the key, to point their users to it
+//
+// Parse checks all that can be told without knowing the rows: shapes, ranges
+// and names. It does not look into expressions.
+package config
+
+import "time"
+
+// A Pipeline describes one pipeline file, with its defaults applied.
+type Pipeline struct {
+	Section
+	// File is the name under which errors are reported.
+	File string
+
+	Name           string        `key:"name" required:"order-totals" doc:"The consumer group, and the prefix of the internal topics."`
+	Kafka          Kafka         `key:"kafka" doc:"The cluster. simulate needs none."`
+	SchemaRegistry NotBuilt      `key:"schema_registry" doc:"The registry of Avro and Protobuf schemas."`
+	State          State         `key:"state" doc:"The local copy of the state."`
+	CommitInterval time.Duration `key:"commit_interval" default:"100ms" min:"1ms" max:"1h" doc:"How often output, state and offsets are committed."`
+	Shuffle        Shuffle       `key:"shuffle" doc:"The topics that regroup rows between stages."`
+	Errors         ErrorHandling `key:"errors" doc:"Where bad records and late rows go."`
+	HTTP           HTTP          `key:"http" doc:"The server for metrics and probes."`
+	Source         Source        `key:"source" required:"{topics: [orders], fields: {user: string}}" aka:"sources,input" doc:"The topics to read, and their fields."`
+	Steps          []Step        `key:"steps" max:"100" aka:"pipeline,processors,operators" doc:"What is done to the rows, in order."`
+	Sinks          []Sink        `key:"sinks" required:"[{topic: results}]" min:"1" max:"100" aka:"output,outputs" doc:"The topics to write."`
+}
+
+// Kafka describes the cluster and this instance's place in it.
+type Kafka struct {
+	Section
+	Brokers           Brokers       `key:"brokers" aka:"bootstrap_servers,bootstrap.servers,servers" doc:"The seed brokers, as host:port."`
+	TLS               NotBuilt      `key:"tls" doc:"Encryption."`
+	SASL              NotBuilt      `key:"sasl" doc:"Authentication."`
+	InstanceID        string        `key:"instance_id" doc:"This instance's stable name. By default one is made and kept in the state directory."`
+	SessionTimeout    time.Duration `key:"session_timeout" default:"15s" min:"1s" max:"30m" doc:"How long a vanished instance keeps its partitions."`
+	CreateTopics      bool          `key:"create_topics" default:"true" doc:"Whether missing topics that the pipeline writes to are created."`
+	ReplicationFactor int           `key:"replication_factor" min:"1" max:"32767" doc:"For the topics that are created. By default the broker's."`
+}
+
+// State describes the local store.
+type State struct {
+	Section
+	Dir    string   `key:"dir" aka:"directory,path" doc:"The directory. By default mullion/NAME in the user's cache directory."`
+	Memory ByteSize `key:"memory" default:"256MiB" min:"1MiB" doc:"The budget for all caches."`
+}
+
+// Shuffle describes the shuffle topics.
+type Shuffle struct {
+	Section
+	Partitions int `key:"partitions" default:"12" min:"1" max:"10000" doc:"The partitions of each shuffle topic, fixed at the first run."`
+}
+
+// A BadRecordPolicy says what becomes of a record that cannot be used.
+type BadRecordPolicy string
+
+// The policies.
+const (
+	DeadLetter BadRecordPolicy = "dead_letter"
+	Fail       BadRecordPolicy = "fail"
+	Skip       BadRecordPolicy = "skip"
+)
+
+// NoTopic as the late topic means that late rows are only counted.
+const NoTopic = "none"
+
+// ErrorHandling describes where bad records and late rows go.
+type ErrorHandling struct {
+	Section
+	OnBadRecord     BadRecordPolicy `key:"on_bad_record" default:"dead_letter" enum:"dead_letter,fail,skip" doc:"What becomes of a bad record."`
+	DeadLetterTopic string          `key:"dead_letter_topic" doc:"The topic for bad records. By default NAME-dead-letters."`
+	LateTopic       string          `key:"late_topic" doc:"The topic for late rows, or none. By default NAME-late."`
+}
+
+// HTTP describes the server for metrics and probes.
+type HTTP struct {
+	Section
+	Listen string   `key:"listen" default:"127.0.0.1:9464" aka:"address,port" doc:"The address, as host:port."`
+	Token  NotBuilt `key:"token" doc:"The secret that opens the state to queries."`
+}
+
+// A Changelog is the way in which a topic's records express changes.
+type Changelog string
+
+// The changelogs.
+const (
+	Append   Changelog = "append"
+	Retract  Changelog = "retract"
+	Upsert   Changelog = "upsert"
+	Debezium Changelog = "debezium"
+)
+
+// Source describes the input.
+type Source struct {
+	Section
+	Topics         []Name         `key:"topics" required:"[orders]" min:"1" max:"100" doc:"The topics to read."`
+	Format         string         `key:"format" default:"json" enum:"json" later:"avro,protobuf" doc:"How values are encoded."`
+	Changelog      Changelog      `key:"changelog" default:"append" enum:"append,retract,upsert,debezium" doc:"How records express changes."`
+	OpField        string         `key:"op_field" default:"op" doc:"The field of a retract source that holds +I, -U, +U or -D."`
+	PrimaryKey     []Name         `key:"primary_key" min:"1" doc:"The fields that identify a row of an upsert or debezium source. By default the Kafka key."`
+	DecimalStrings string         `key:"decimal_strings" default:"base64" enum:"base64,text" doc:"How a debezium source without schemas spells decimals."`
+	Explode        string         `key:"explode" doc:"The path of an array, each of whose elements becomes a row."`
+	Fields         []Named[Field] `key:"fields" required:"{user: string, amount: int}" min:"1" aka:"schema,columns" doc:"The fields of a row."`
+	PartitionedBy  []Name         `key:"partitioned_by" min:"1" doc:"Fields whose equal values the producer keeps in one partition."`
+	Start          Start          `key:"start" default:"earliest" aka:"auto_offset_reset,offset" doc:"Where the first run begins: earliest, latest or a time."`
+	Time           Time           `key:"time" aka:"watermark" doc:"Event time and watermarks."`
+}
+
+// A Field describes one field of the source's rows.
+type Field struct {
+	Section
+	Type FieldType `key:"type" required:"string" short:"" doc:"The field's type."`
+	From string    `key:"from" aka:"path" doc:"Where in the record its value is. By default value.NAME."`
+}
+
+// Time describes the source's event time.
+type Time struct {
+	Section
+	Field           Name          `key:"field" doc:"The timestamp field that holds the event time. By default the Kafka timestamp."`
+	OutOfOrder      time.Duration `key:"out_of_order" default:"0s" aka:"delay,max_out_of_orderness" doc:"How far a record may be behind the newest of its partition and still be on time."`
+	IdleAfter       time.Duration `key:"idle_after" default:"1m" min:"1ms" aka:"idleness,idle_timeout" doc:"How long a partition must be silent before it stops holding the watermark back."`
+	AdvanceWhenIdle bool          `key:"advance_when_idle" default:"false" doc:"Whether the watermark follows the clock while all partitions are idle."`
+	MaxFuture       time.Duration `key:"max_future" default:"1h" doc:"How far ahead of the clock an event time may be."`
+	MaxDrift        time.Duration `key:"max_drift" default:"1h" min:"1ms" doc:"How far in event time a partition may run ahead of the slowest before it is paused."`
+}
+
+// A Sink describes one output topic.
+type Sink struct {
+	Section
+	Topic     string    `key:"topic" required:"results" doc:"The topic to write."`
+	From      Name      `key:"from" doc:"The id of the stateful step whose results are written. By default the end of the pipeline."`
+	Where     Expr      `key:"where" aka:"filter" doc:"Writes only the rows for which this is true."`
+	Format    string    `key:"format" default:"json" enum:"json" later:"avro,protobuf" doc:"How values are encoded."`
+	Changelog Changelog `key:"changelog" default:"append" enum:"append,retract,upsert,debezium" aka:"mode" doc:"How changes are written."`
+	OpField   string    `key:"op_field" default:"op" doc:"The field of a retract sink that holds +I, -U, +U or -D."`
+	Key       []Name    `key:"key" doc:"The fields of the Kafka key. By default the group's, or for upsert and debezium the unique key."`
+	KeyFormat string    `key:"key_format" default:"json" enum:"json,raw" doc:"An object of the key fields, or one field's text."`
+}
