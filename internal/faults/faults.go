@@ -1,0 +1,38 @@
+// Package faults lets the chaos test stop the process at an exact step, and
+// switch on bugs that the test must catch. It acts only in a binary built with
+// the tag "faults"; in any other its functions are empty.
+//
+//	MULLION_FAULT=kill:STEP:N   SIGKILL at the N-th pass of STEP
+//	MULLION_FAULT=stop:STEP:N   SIGSTOP there, which makes a zombie
+//	MULLION_BUG=BUG             behave wrongly in that way
+package faults
+
+// A Step is a place at which the process can be stopped.
+type Step string
+
+// The steps of a commit, of a restore and of a flush, each in order.
+const (
+	Frozen    Step = "frozen"    // epochs are frozen; nothing is sent
+	Producing Step = "producing" // the output is handed to the producer; the changelog is not
+	Produced  Step = "produced"  // all records are acknowledged
+	Fenced    Step = "fenced"    // the offsets are in the transaction
+	Committed Step = "committed" // the transaction is committed; no task knows
+	Persisted Step = "persisted" // a task has written committed state to Pebble
+
+	RestoreBegun Step = "restore-begun" // the local copy is judged, and dropped if stale
+	RestoreBatch Step = "restore-batch" // one batch of the changelog is in Pebble
+	RestoreDone  Step = "restore-done"  // the changelog is read; the task has not started
+
+	FlushBegun     Step = "flush-begun"     // the meta topic says so; no task has flushed
+	FlushCommitted Step = "flush-committed" // one more stage has committed its flush
+)
+
+// A Bug is a deliberate breach of the commit protocol.
+type Bug string
+
+const (
+	// NoFence commits without showing that the process still owns its tasks.
+	NoFence Bug = "no-fence"
+	// EarlyPebble writes an epoch to Pebble before its transaction commits.
+	EarlyPebble Bug = "early-pebble"
+)
