@@ -10,6 +10,10 @@ import (
 // A Position is a place in a pipeline file. Lines and columns count from 1.
 type Position struct{ Line, Column int }
 
+func (p Position) compare(q Position) int {
+	return cmp.Or(cmp.Compare(p.Line, q.Line), cmp.Compare(p.Column, q.Column))
+}
+
 // An Error is one mistake in a pipeline file.
 type Error struct {
 	File string
@@ -38,7 +42,7 @@ func (list Errors) Error() string {
 // anchor is found once for each alias, and listed once.
 func (list Errors) Sorted() Errors {
 	return slices.Compact(slices.SortedFunc(slices.Values(list), func(a, b Error) int {
-		return cmp.Or(cmp.Compare(a.Line, b.Line), cmp.Compare(a.Column, b.Column), cmp.Compare(a.Message, b.Message))
+		return cmp.Or(a.compare(b.Position), cmp.Compare(a.Message, b.Message))
 	}))
 }
 
@@ -49,7 +53,8 @@ type Section struct {
 	// Pos is the key that the mapping stands under or, failing that, its start.
 	Pos Position
 
-	keys map[string]writtenKey
+	keys   map[string]writtenKey
+	choice string
 	// garbled is set if the mapping had a key that could not be placed, or was
 	// no mapping, so that any key which seems absent may have been meant.
 	garbled bool
@@ -72,6 +77,15 @@ func (s *Section) Refused(key string) bool {
 		return written.refused
 	}
 	return s.garbled
+}
+
+// Choice returns which of its alternatives the section holds: the kind of a
+// step, a window's assigner, or an evictor. It is empty if Parse refused the choice.
+func (s *Section) Choice() string {
+	if s.Refused(s.choice) {
+		return ""
+	}
+	return s.choice
 }
 
 // At returns the position of the key's value, or of the section if the key is absent.

@@ -14,6 +14,21 @@ type Step struct {
 	Deduplicate *Deduplicate  `key:"deduplicate" oneof:"step" aka:"dedup,dedupe,distinct" doc:"One row per key."`
 }
 
+// ID returns the id that the file gives a stateful step, if any.
+func (s *Step) ID() Name {
+	switch {
+	case s.Aggregate != nil:
+		return s.Aggregate.ID
+	case s.Window != nil:
+		return s.Window.ID
+	case s.Top != nil:
+		return s.Top.ID
+	case s.Deduplicate != nil:
+		return s.Deduplicate.ID
+	}
+	return Name{}
+}
+
 // An Emit says when a running aggregate writes its results.
 type Emit string
 

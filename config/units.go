@@ -1,0 +1,202 @@
+package config
+
+import (
+	"fmt"
+	"math"
+	"regexp"
+	"strconv"
+	"strings"
+	"time"
+	_ "time/tzdata" // a static binary may run where there is no zone database
+
+	"github.com/dustin/go-humanize"
+
+	"github.com/mullion/mullion/internal/suggest"
+	"github.com/mullion/mullion/record"
+)
+
+const (
+	day = 24 * time.Hour
+	// maxDays keeps sums of times and durations far from overflow.
+	maxDays = 36500
+)
+
+var (
+	bareNumber   = regexp.MustCompile(`^[-+]?\d+(\.\d+)?$`)
+	withDays     = regexp.MustCompile(`^([-+]?)([\d.]+)d(\d.*)?$`)
+	calendarSpan = regexp.MustCompile(`^(\d{1,9})(w|mo)$`)
+	decimalType  = regexp.MustCompile(`^decimal\((\d{1,9}),(\d{1,9})\)$`)
+)
+
+// parseDuration reads Go's durations, with days in front.
+func parseDuration(text string) (time.Duration, error) {
+	d, err := time.ParseDuration(text)
+	if parts := withDays.FindStringSubmatch(text); parts != nil {
+		d, err = addDays(parts[1], parts[2], parts[3])
+	}
+	switch {
+	case err != nil && bareNumber.MatchString(text):
+		return 0, fmt.Errorf("%.20s has no unit; write a duration such as %s", text, quote(text+"s"))
+	case calendarSpan.MatchString(text):
+		return 0, fmt.Errorf(`only the sizes of windows take weeks and months; write %s in days, such as "7d"`, text)
+	case err != nil:
+		return 0, fmt.Errorf(`%s is not a duration; write a number and one of ms, s, m, h and d, such as "90s" or "1d12h"`, quote(text))
+	case d.Abs() > maxDays*day:
+		return 0, fmt.Errorf("%s is too long; the most is %dd", quote(text), maxDays)
+	case d%time.Millisecond != 0:
+		return 0, fmt.Errorf("%s is not a whole number of milliseconds, which times are kept in", quote(text))
+	}
+	return d, nil
+}
+
+func addDays(sign, days, rest string) (time.Duration, error) {
+	hours, err := time.ParseDuration(days + "h")
+	if err != nil {
+		return 0, err
+	}
+	d, err := time.ParseDuration("0s" + rest)
+	const tooLong = maxDays + 1
+	d = min(d, tooLong*day) + 24*min(hours, tooLong*time.Hour)
+	if sign == "-" {
+		d = -d
+	}
+	return d, err
+}
+
+func parseSpan(text string) (Span, error) {
+	var span Span
+	var err error
+	if parts := calendarSpan.FindStringSubmatch(text); parts == nil {
+		span.Duration, err = parseDuration(text)
+	} else if count, _ := strconv.Atoi(parts[1]); parts[2] == "w" {
+		span.Weeks = count
+	} else {
+		span.Months = count
+	}
+	switch {
+	case err != nil:
+		return Span{}, err
+	case span.Duration < 0 || span == Span{}:
+		return Span{}, fmt.Errorf("%s is too small; the least is 1ms", quote(text))
+	case span.Weeks > maxDays/7 || span.Months > maxDays/365*12:
+		return Span{}, fmt.Errorf("%s is too long; the most is 100 years", quote(text))
+	}
+	return span, nil
+}
+
+// String returns the span as a file would spell it, in the largest unit that fits.
+func (s Span) String() string {
+	switch {
+	case s.Months != 0:
+		return fmt.Sprintf("%dmo", s.Months)
+	case s.Weeks != 0:
+		return fmt.Sprintf("%dw", s.Weeks)
+	case s.Duration%time.Second != 0:
+		return fmt.Sprintf("%dms", s.Duration/time.Millisecond)
+	case s.Duration%time.Minute != 0 || s.Duration == 0:
+		return fmt.Sprintf("%ds", s.Duration/time.Second)
+	case s.Duration%time.Hour != 0:
+		return fmt.Sprintf("%dm", s.Duration/time.Minute)
+	case s.Duration%day != 0:
+		return fmt.Sprintf("%dh", s.Duration/time.Hour)
+	}
+	return fmt.Sprintf("%dd", s.Duration/day)
+}
+
+func parseByteSize(text string) (ByteSize, error) {
+	size, err := humanize.ParseBytes(text)
+	if err != nil || size > math.MaxInt64 || strings.Contains(text, ",") {
+		return 0, fmt.Errorf(`%s is not a size; write one such as "256MiB" or "1.5GB"`, quote(text))
+	}
+	return ByteSize(size), nil
+}
+
+func parseZone(text string) (Zone, error) {
+	// "Local" would let instances disagree about where a day ends.
+	location, err := time.LoadLocation(text)
+	if err != nil || text == "" || strings.EqualFold(text, "local") || text == "localtime" {
+		return Zone{}, fmt.Errorf(`unknown time zone %s; write a name of the IANA database, such as "Europe/Berlin" or "UTC"`, quote(text))
+	}
+	return Zone{location}, nil
+}
+
+func parseStart(text string) (Start, error) {
+	if text == "earliest" || text == "latest" {
+		return Start{Latest: text == "latest"}, nil
+	}
+	for _, layout := range []string{time.RFC3339, "2006-01-02T15:04:05", time.DateOnly} {
+		if at, err := time.Parse(layout, strings.Replace(text, " ", "T", 1)); err == nil {
+			return Start{Time: at}, nil
+		}
+	}
+	if nearest, found := suggest.Nearest(text, []string{"earliest", "latest"}); found {
+		return Start{}, fmt.Errorf("unknown value %s; did you mean %q?", quote(text), nearest)
+	}
+	return Start{}, fmt.Errorf("unknown value %s; write earliest, latest, or a time such as 2024-03-31T01:00:00Z", quote(text))
+}
+
+func parseOrdering(text string, pos Position) (Ordering, error) {
+	words := strings.Fields(text)
+	if len(words) == 1 {
+		words = append(words, "asc")
+	}
+	if len(words) != 2 || !strings.EqualFold(words[1], "asc") && !strings.EqualFold(words[1], "desc") {
+		return Ordering{}, fmt.Errorf(`%s is not a field with an optional asc or desc, such as "total desc"; compute anything else in a map first`, quote(text))
+	}
+	return Ordering{Field: Name{Text: words[0], Pos: pos}, Descending: strings.EqualFold(words[1], "desc")}, nil
+}
+
+var timestampUnits = map[string]time.Duration{
+	"timestamp": time.Millisecond, "timestamp(s)": time.Second, "timestamp(ms)": time.Millisecond,
+	"timestamp(us)": time.Microsecond, "timestamp(ns)": time.Nanosecond,
+}
+
+// foreignTypes are the names that SQL, Avro and JSON Schema give to the types.
+var foreignTypes = map[string]string{
+	"text": "string", "varchar": "string", "str": "string", "uuid": "string",
+	"integer": "int", "long": "int", "bigint": "int", "int32": "int", "int64": "int",
+	"float": "double", "float64": "double", "number": "double", "real": "double",
+	"boolean": "bool", "date": "timestamp", "datetime": "timestamp", "time": "timestamp",
+	"object": "json", "array": "json", "map": "json",
+}
+
+func parseFieldType(text string) (FieldType, error) {
+	name := strings.ToLower(strings.ReplaceAll(text, " ", ""))
+	if unit, found := timestampUnits[name]; found {
+		return FieldType{Type: record.Type{Kind: record.KindTimestamp}, Unit: unit}, nil
+	}
+	if strings.HasPrefix(name, "decimal") || strings.HasPrefix(name, "numeric") {
+		return parseDecimalType(name)
+	}
+	var names []string
+	for kind := record.KindString; kind <= record.KindJSON; kind++ {
+		if name == kind.String() {
+			return FieldType{Type: record.Type{Kind: kind}}, nil
+		}
+		names = append(names, kind.String())
+	}
+	nearest, found := foreignTypes[name]
+	if !found {
+		nearest, found = suggest.Nearest(name, names)
+	}
+	switch {
+	case strings.HasPrefix(name, "timestamp("):
+		return FieldType{}, fmt.Errorf("unknown type %s; the unit of a timestamp is s, ms, us or ns", quote(text))
+	case found:
+		return FieldType{}, fmt.Errorf("unknown type %s; did you mean %q?", quote(text), nearest)
+	}
+	return FieldType{}, fmt.Errorf("unknown type %s; write %s", quote(text), either(names))
+}
+
+func parseDecimalType(name string) (FieldType, error) {
+	parts := decimalType.FindStringSubmatch(name)
+	if parts == nil {
+		return FieldType{}, fmt.Errorf("%s is not a type; a decimal gives its digits in all and after the point, as in decimal(12,2)", quote(name))
+	}
+	precision, _ := strconv.Atoi(parts[1])
+	scale, _ := strconv.Atoi(parts[2])
+	if precision < 1 || precision > record.MaxPrecision || scale > precision {
+		return FieldType{}, fmt.Errorf("%s is not possible; in decimal(p,s), p is from 1 to %d and s from 0 to p", name, record.MaxPrecision)
+	}
+	return FieldType{Type: record.DecimalType(precision, scale)}, nil
+}
