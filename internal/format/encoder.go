@@ -1,0 +1,150 @@
+package format
+
+import "github.com/mullion/mullion/record"
+
+// An Output takes what an Encoder writes. The bytes are lent for the call.
+type Output interface {
+	// Write takes one record. A nil key or value is null.
+	Write(key, value []byte)
+	// TooLarge is told of a new row that was left out. Encode returns its error.
+	TooLarge(key []byte, size int) error
+}
+
+// An Encoder writes the changes that one task sends to one sink.
+//
+// Size acts as a filter on each half of a change. Whether a row fits depends on
+// that row alone, so the encoder remembers nothing of what it left out, and
+// still never retracts a row that it did not write.
+type Encoder struct {
+	sink     *Sink
+	maxBytes int
+	out      Output
+	old, new half
+	held     tombstones
+}
+
+// A half is the record for one row of a change.
+type half struct {
+	key, value []byte
+	keyBuffer  []byte
+}
+
+func (h *half) size() int { return len(h.key) + len(h.value) }
+
+// NewEncoder returns an encoder whose records take at most maxBytes for key and value together.
+func (s *Sink) NewEncoder(maxBytes int, out Output) *Encoder {
+	// The key buffers are not nil, because an empty key is not a null one.
+	return &Encoder{sink: s, maxBytes: maxBytes, out: out, old: half{keyBuffer: []byte{}}, new: half{keyBuffer: []byte{}}}
+}
+
+// Encode writes a change. An upsert sink holds its tombstones until EndChange.
+func (e *Encoder) Encode(c *record.Change) error {
+	spec := &e.sink.spec
+	ofOld, ofNew := record.Delete, record.Insert
+	update := c.Old != nil && c.New != nil && c.Old.EqualAt(c.New, spec.Key)
+	if update {
+		ofOld, ofNew = record.UpdateBefore, record.UpdateAfter
+	}
+	inserts := e.render(&e.new, ofNew, c.New)
+	if c.New != nil && !inserts {
+		if err := e.out.TooLarge(e.new.key, e.new.size()); err != nil {
+			return err
+		}
+		update, ofOld = false, record.Delete
+	}
+	if update && (spec.Changelog == Upsert || spec.Changelog == Append) {
+		e.writeNew()
+		return nil
+	}
+	if update && spec.Changelog == Debezium && e.writeEnvelope(c) {
+		return nil
+	}
+	if e.render(&e.old, ofOld, c.Old) {
+		e.writeOld()
+	} else if update {
+		e.render(&e.new, record.Insert, c.New)
+	}
+	if inserts {
+		e.writeNew()
+	}
+	return nil
+}
+
+// EndChange marks the end of a firing or of an input change, and writes the
+// tombstones of the keys that it did not fill again. Call it before a commit too.
+func (e *Encoder) EndChange() {
+	if e.held.any() {
+		e.held.release(e.out)
+	}
+}
+
+// render reports whether there is a row and it fits.
+func (e *Encoder) render(h *half, op record.Op, row record.Row) bool {
+	if row == nil {
+		return false
+	}
+	if h.key = e.sink.appendKey(h.keyBuffer[:0], row); h.key != nil {
+		h.keyBuffer = h.key
+	}
+	h.value = e.sink.appendValue(h.value[:0], op, row)
+	return h.size() <= e.maxBytes
+}
+
+// writeEnvelope writes an update as one Debezium event, if that fits.
+func (e *Encoder) writeEnvelope(c *record.Change) bool {
+	e.old.value = e.sink.appendEnvelope(e.old.value[:0], c.Old, c.New, 'u')
+	if len(e.new.key)+len(e.old.value) > e.maxBytes {
+		return false
+	}
+	e.out.Write(e.new.key, e.old.value)
+	return true
+}
+
+func (e *Encoder) writeOld() {
+	switch e.sink.spec.Changelog {
+	case Upsert:
+		e.held.add(e.old.key)
+	case Retract, Debezium:
+		e.out.Write(e.old.key, e.old.value)
+	case Append:
+		// Such a sink is refused for a result that retracts.
+	}
+}
+
+func (e *Encoder) writeNew() {
+	if e.held.any() {
+		e.held.cancel(e.new.key)
+	}
+	e.out.Write(e.new.key, e.new.value)
+}
+
+// tombstones holds deleted keys in the order of their deletion.
+type tombstones struct {
+	buffer  []byte
+	keys    [][]byte // into buffer, or into an array that it has outgrown
+	pending map[string]struct{}
+}
+
+func (t *tombstones) any() bool { return len(t.keys) > 0 }
+
+func (t *tombstones) add(key []byte) {
+	if t.pending == nil {
+		t.buffer, t.pending = []byte{}, map[string]struct{}{}
+	}
+	start := len(t.buffer)
+	t.buffer = append(t.buffer, key...)
+	t.keys = append(t.keys, t.buffer[start:])
+	t.pending[asString(t.buffer[start:])] = struct{}{}
+}
+
+func (t *tombstones) cancel(key []byte) { delete(t.pending, asString(key)) }
+
+func (t *tombstones) release(out Output) {
+	for _, key := range t.keys {
+		if _, ok := t.pending[asString(key)]; ok {
+			t.cancel(key)
+			out.Write(key, nil)
+		}
+	}
+	t.buffer, t.keys = t.buffer[:0], t.keys[:0]
+}

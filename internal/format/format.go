@@ -1,0 +1,90 @@
+// Package format turns Kafka records into changes of typed rows, and changes
+// back into records.
+//
+// A Source or Sink is built once from its spec and shared by all tasks. Each
+// task has its own Decoder or Encoder, which is not safe for concurrent use
+// and allocates nothing for an ordinary record.
+//
+// What a changelog means (decoder.go, debezium.go, encoder.go) is kept apart
+// from how JSON spells it (document.go, convert.go, rowwriter.go).
+package format
+
+import (
+	"errors"
+	"fmt"
+	"strconv"
+)
+
+// The limits on one source record. Past any of them it is a bad record.
+const (
+	MaxRecordBytes  = 16 << 20
+	MaxDepth        = 256
+	MaxExplodedRows = 250_000
+)
+
+// A Record is a Kafka record. A nil Key or Value is null.
+type Record struct {
+	Topic             string
+	Partition         int32
+	Offset, Timestamp int64
+	Key, Value        []byte
+	Headers           []Header
+}
+
+// A Header is one header of a Kafka record.
+type Header struct {
+	Key   string
+	Value []byte
+}
+
+// A Changelog says how the records of a topic spell inserts, updates and deletes.
+type Changelog string
+
+// The changelogs, as a pipeline file names them. The zero value acts as Append.
+const (
+	Append   Changelog = "append"
+	Retract  Changelog = "retract"
+	Upsert   Changelog = "upsert"
+	Debezium Changelog = "debezium"
+)
+
+const defaultOpField = "op"
+
+// ErrTombstone is returned for a tombstone that means nothing to the source.
+var ErrTombstone = errors.New("tombstone")
+
+// A BadRecord is a record that the source cannot read.
+type BadRecord struct {
+	// Cause is one line. Text from the record is quoted and cut short in it.
+	Cause string
+}
+
+func (b *BadRecord) Error() string { return b.Cause }
+
+func badRecord(format string, args ...any) error {
+	return &BadRecord{Cause: fmt.Sprintf(format, args...)}
+}
+
+// A SpecError is a mistake in a SourceSpec or a SinkSpec. NewSource and NewSink
+// return all that they find, joined by errors.Join.
+type SpecError struct {
+	// Key is the key of the source or sink that is at fault, such as "explode".
+	Key string
+	// Field names the declared field, if Key is "fields".
+	Field   string
+	Message string
+}
+
+func (e *SpecError) Error() string { return e.Message }
+
+// Quote makes a record's text safe to show in a log line or a header.
+func Quote(text string) string {
+	const shown = 60
+	count := 0
+	for i := range text {
+		if count++; count > shown {
+			return strconv.Quote(text[:i]) + "..."
+		}
+	}
+	return strconv.Quote(text)
+}

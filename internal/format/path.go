@@ -1,0 +1,107 @@
+package format
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+// A Root is the part of a record at which a path starts.
+type Root uint8
+
+// The roots. FromItem is one element of an exploded array.
+const (
+	FromValue Root = iota + 1
+	FromItem
+	FromKey
+	FromHeader
+	FromTimestamp
+	FromTopic
+	FromPartition
+	FromOffset
+)
+
+var rootNames = []string{"", "value", "item", "key", "header", "timestamp", "topic", "partition", "offset"}
+
+// A Path says where in a record a field is. The zero Path is unset.
+type Path struct {
+	Root Root
+	// Keys lead through nested objects. For FromHeader there is one, the header's name.
+	Keys []string
+}
+
+// ParsePath reads a path such as value.address.city or value["http.route"].
+func ParsePath(text string) (Path, error) {
+	name, rest := cutKey(text)
+	root := slices.Index(rootNames, name)
+	if root <= 0 {
+		return Path{}, fmt.Errorf("%s does not start with value, item, key, header, timestamp, topic, partition or offset; "+
+			"a field of the value is written value.NAME", Quote(text))
+	}
+	path := Path{Root: Root(root)}
+	if path.Root == FromHeader && strings.HasPrefix(rest, ".") && len(rest) > 1 {
+		// Headers do not nest, and their names often hold dots.
+		return Path{Root: FromHeader, Keys: []string{rest[1:]}}, nil
+	}
+	for rest != "" {
+		var key string
+		var err error
+		if key, rest, err = nextKey(rest); err != nil {
+			return Path{}, fmt.Errorf("%s: %w", Quote(text), err)
+		}
+		path.Keys = append(path.Keys, key)
+	}
+	switch {
+	case path.Root == FromHeader && len(path.Keys) != 1:
+		return Path{}, fmt.Errorf("%s: a header is written header.NAME", Quote(text))
+	case path.Root > FromHeader && len(path.Keys) > 0:
+		return Path{}, fmt.Errorf("%s: %s has no parts; write it alone", Quote(text), name)
+	case len(path.Keys) > MaxDepth:
+		return Path{}, fmt.Errorf("%s is more than %d keys deep", Quote(text), MaxDepth)
+	}
+	return path, nil
+}
+
+// String returns the path as ParsePath reads it.
+func (p Path) String() string {
+	var text strings.Builder
+	text.WriteString(rootNames[p.Root])
+	for _, key := range p.Keys {
+		if quoted := strconv.Quote(key); key == "" || strings.ContainsAny(key, ".[] ") || quoted != `"`+key+`"` {
+			text.WriteString("[" + quoted + "]")
+		} else {
+			text.WriteString("." + key)
+		}
+	}
+	return text.String()
+}
+
+func cutKey(text string) (key, rest string) {
+	if end := strings.IndexAny(text, ".[]"); end >= 0 {
+		return text[:end], text[end:]
+	}
+	return text, ""
+}
+
+var errPathSyntax = errors.New(`a key is written .name or ["name"]; an array is read with explode, or whole as json`)
+
+func nextKey(text string) (key, rest string, err error) {
+	if after, ok := strings.CutPrefix(text, "."); ok {
+		if key, rest = cutKey(after); key != "" {
+			return key, rest, nil
+		}
+	} else if after, ok := strings.CutPrefix(text, "['"); ok {
+		if key, rest, ok = strings.Cut(after, "']"); ok {
+			return key, rest, nil
+		}
+	} else if strings.HasPrefix(text, `["`) {
+		quoted, _ := strconv.QuotedPrefix(text[1:])
+		key, err = strconv.Unquote(quoted)
+		if rest, ok = strings.CutPrefix(text[1+len(quoted):], "]"); ok && err == nil {
+			return key, rest, nil
+		}
+	}
+	return "", "", errPathSyntax
+}

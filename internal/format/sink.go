@@ -1,0 +1,108 @@
+package format
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+
+	"github.com/mullion/mullion/record"
+)
+
+// A SinkSpec says how to write a sink's records.
+type SinkSpec struct {
+	Schema    record.Schema
+	Changelog Changelog
+	// OpField is the key that holds the op of a Retract record; by default "op".
+	OpField string
+	// Key lists the positions of the key's fields.
+	Key []int
+	// RawKey writes the text of the one key field, in place of a JSON object.
+	RawKey bool
+	// Updating says that rows may be retracted. Their key is then never null,
+	// which would spread the changes of one row over the partitions.
+	Updating bool
+}
+
+// A Sink holds what the encoders of one sink share.
+type Sink struct {
+	spec     SinkSpec
+	row, key *RowWriter
+	// opPrefix opens a Retract record, up to the text of its op.
+	opPrefix string
+}
+
+// NewSink checks a spec. Its errors are SpecErrors.
+func NewSink(spec SinkSpec) (*Sink, error) {
+	spec.Changelog = cmp.Or(spec.Changelog, Append)
+	spec.OpField = cmp.Or(spec.OpField, defaultOpField)
+	var mistakes []error
+	if spec.RawKey && len(spec.Key) != 1 {
+		mistakes = append(mistakes, &SpecError{Key: "key_format", Message: fmt.Sprintf(
+			"a raw key is the text of one field, but the key has %d; name one in key, or use key_format: json", len(spec.Key))})
+	}
+	if spec.Changelog == Retract && spec.Schema.Index(spec.OpField) >= 0 {
+		mistakes = append(mistakes, &SpecError{Key: "op_field", Message: fmt.Sprintf(
+			"the rows have a field %q, which is also where the change kind is written; set op_field to another name", spec.OpField)})
+	}
+	if err := errors.Join(mistakes...); err != nil {
+		return nil, err
+	}
+	return &Sink{
+		spec:     spec,
+		row:      NewRowWriter(spec.Schema),
+		key:      newFieldWriter(spec.Schema, spec.Key),
+		opPrefix: "{" + string(appendString(nil, spec.OpField)) + `:"`,
+	}, nil
+}
+
+// appendKey appends the row's Kafka key to dst, or returns nil for a null key.
+func (s *Sink) appendKey(dst []byte, row record.Row) []byte {
+	// A compacted topic refuses null keys.
+	nullable := !s.spec.Updating && s.spec.Changelog != Upsert
+	if !s.spec.RawKey {
+		if len(s.spec.Key) == 0 && nullable {
+			return nil
+		}
+		return s.key.Append(dst, row)
+	}
+	field := s.spec.Key[0]
+	switch v := row[field]; {
+	case v.IsNull() && nullable:
+		return nil
+	case v.IsNull() && s.spec.Schema[field].Type.Kind == record.KindString:
+		// Both "null" and "" are common strings, and would share the key.
+		return append(dst, 0)
+	default:
+		return v.AppendText(dst)
+	}
+}
+
+// appendValue appends the record value for one half of a change. Its size does
+// not depend on op, so a row that could be written can also be retracted.
+func (s *Sink) appendValue(dst []byte, op record.Op, row record.Row) []byte {
+	switch s.spec.Changelog {
+	case Retract:
+		dst = append(append(append(dst, s.opPrefix...), op.String()...), '"')
+		return s.row.appendMembers(dst, row, ',')
+	case Debezium:
+		if op == record.Insert || op == record.UpdateAfter {
+			return s.appendEnvelope(dst, nil, row, 'c')
+		}
+		return s.appendEnvelope(dst, row, nil, 'd')
+	default:
+		return s.row.Append(dst, row)
+	}
+}
+
+func (s *Sink) appendEnvelope(dst []byte, before, after record.Row, op byte) []byte {
+	dst = s.appendImage(append(dst, `{"before":`...), before)
+	dst = s.appendImage(append(dst, `,"after":`...), after)
+	return append(append(dst, `,"op":"`...), op, '"', '}')
+}
+
+func (s *Sink) appendImage(dst []byte, row record.Row) []byte {
+	if row == nil {
+		return append(dst, "null"...)
+	}
+	return s.row.Append(dst, row)
+}

@@ -1,0 +1,136 @@
+package format
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/mullion/mullion/record"
+)
+
+// A FieldSpec declares one field of a source.
+type FieldSpec struct {
+	Name string
+	Type record.Type
+	// Unit is what a number counts in a timestamp field. Zero is a millisecond.
+	Unit time.Duration
+	// From is by default value.NAME, or item.NAME in a source that explodes.
+	From Path
+}
+
+// A SourceSpec says how to read a source's records.
+type SourceSpec struct {
+	Fields    []FieldSpec
+	Changelog Changelog
+	// OpField is the key that holds the op of a Retract record; by default "op".
+	OpField string
+	// Explode, if set, is the array whose elements become the rows.
+	Explode Path
+	// PrimaryKey lists the positions of the fields that identify a row of an
+	// Upsert or Debezium source. Without it, the Kafka key does.
+	PrimaryKey []int
+	// DecimalText says that a Debezium decimal with no schema is text, not base64.
+	DecimalText bool
+}
+
+// A Source holds what the decoders of a pipeline share.
+type Source struct {
+	spec   SourceSpec
+	schema record.Schema
+	survey *survey
+}
+
+// NewSource checks a spec. Its errors are SpecErrors.
+func NewSource(spec SourceSpec) (*Source, error) {
+	spec.Changelog = cmp.Or(spec.Changelog, Append)
+	spec.OpField = cmp.Or(spec.OpField, defaultOpField)
+	spec.Fields = slices.Clone(spec.Fields)
+	s := &Source{spec: spec}
+	for i := range spec.Fields {
+		f := &spec.Fields[i]
+		f.Unit = cmp.Or(f.Unit, time.Millisecond)
+		if f.From.Root == 0 {
+			f.From = Path{Root: FromValue, Keys: []string{f.Name}}
+			if s.explodes() {
+				f.From.Root = FromItem
+			}
+		}
+		s.schema = append(s.schema, record.Field{Name: f.Name, Type: f.Type})
+	}
+	if err := s.check(); err != nil {
+		return nil, err
+	}
+	if s.NeedsTable() {
+		text := record.Type{Kind: record.KindString}
+		s.schema = append(s.schema, record.Field{Name: "(key)", Type: text}, record.Field{Name: "(unavailable)", Type: text})
+	}
+	s.survey = newSurvey(s)
+	return s, nil
+}
+
+func (s *Source) check() error {
+	var mistakes []error
+	refuse := func(key, field, format string, args ...any) {
+		mistakes = append(mistakes, &SpecError{Key: key, Field: field, Message: fmt.Sprintf(format, args...)})
+	}
+	if s.explodes() && s.spec.Explode.Root != FromValue {
+		refuse("explode", "", "%s is not in the value; write value, or value.PATH", s.spec.Explode)
+	}
+	if s.explodes() && s.NeedsTable() {
+		refuse("explode", "", "changelog: %s keeps one row for each key, so its records cannot be exploded", s.spec.Changelog)
+	}
+	if len(s.spec.PrimaryKey) > 0 && !s.NeedsTable() {
+		refuse("primary_key", "", "only an upsert or debezium source has a primary key; set changelog, or remove it")
+	}
+	for _, f := range s.spec.Fields {
+		if f.From.Root == FromItem && !s.explodes() {
+			refuse("fields", f.Name, "%s is read from an element of an array, but the source has no explode", f.From)
+		}
+		if kinds := metadataKinds[f.From.Root]; kinds != nil && !slices.Contains(kinds, f.Type.Kind) {
+			refuse("fields", f.Name, "a record's %s cannot be read as %s; declare it as %s", f.From, f.Type, kinds[0])
+		}
+	}
+	return errors.Join(mistakes...)
+}
+
+// metadataKinds lists the kinds that can hold each part of a record's metadata, the natural one first.
+var metadataKinds = map[Root][]record.Kind{
+	FromTimestamp: {record.KindTimestamp, record.KindInt, record.KindString},
+	FromTopic:     {record.KindString},
+	FromPartition: {record.KindInt, record.KindString, record.KindDouble, record.KindDecimal},
+	FromOffset:    {record.KindInt, record.KindString, record.KindDouble, record.KindDecimal},
+}
+
+func (s *Source) explodes() bool { return s.spec.Explode.Root != 0 }
+
+// Schema describes the rows that a Decoder returns: the declared fields and
+// then, if NeedsTable, the hidden ones of an EventLayout.
+func (s *Source) Schema() record.Schema { return s.schema }
+
+// Declared returns the declared fields alone.
+func (s *Source) Declared() record.Schema { return slices.Clip(s.schema[:len(s.spec.Fields)]) }
+
+// NeedsTable reports whether the decoded changes are raw events, which only a
+// table of the last row for each key can turn into a changelog.
+func (s *Source) NeedsTable() bool {
+	return s.spec.Changelog == Upsert || s.spec.Changelog == Debezium
+}
+
+// NeedsIndex reports whether a delete may name its rows by a Kafka key that does
+// not hold their primary key. An index must then see the events of each
+// partition before they are shuffled or reach the table.
+func (s *Source) NeedsIndex() bool {
+	return slices.ContainsFunc(s.spec.PrimaryKey, func(i int) bool { return s.spec.Fields[i].From.Root != FromKey })
+}
+
+// Layout describes the raw events of a source that NeedsTable.
+func (s *Source) Layout() EventLayout {
+	return EventLayout{Width: len(s.spec.Fields), PrimaryKey: s.spec.PrimaryKey}
+}
+
+// KeyOnly reports whether the Old half of a decoded change only names the row
+// to delete. Its other fields, the event time among them, are then null, and
+// that does not make the record bad.
+func (s *Source) KeyOnly(old record.Row) bool { return s.NeedsTable() && s.Layout().Keyed(old) }
