@@ -1,0 +1,116 @@
+package statestore
+
+import (
+	"bytes"
+	"fmt"
+
+	"github.com/cockroachdb/pebble/v2"
+
+	"github.com/mullion/mullion/record"
+)
+
+// The first byte of a stored value.
+const (
+	valueWhole = iota
+	valueInParts
+)
+
+// partSize keeps a changelog record far below its topic's limit.
+const partSize = 1 << 20
+
+// diskGet reads the value of a cold key.
+func (s *Store) diskGet(key []byte) (value []byte, found bool) {
+	if s.points == nil {
+		// Unlike Get, an iterator can use the bottom level's bloom filters.
+		if s.points = s.newIterator(&pebble.IterOptions{UseL6Filters: true}); s.points == nil {
+			return nil, false
+		}
+	}
+	s.diskKey = append(append(s.diskKey[:0], s.prefix...), key...)
+	if !s.positioned(s.points, s.points.SeekPrefixGE(s.diskKey)) {
+		return nil, false
+	}
+	return s.valueAt(s.points, key), s.err == nil
+}
+
+// diskRange returns an iterator over [from, to), or nil after a failure.
+func (s *Store) diskRange(from, to string) *pebble.Iterator {
+	if s.ranges == nil {
+		if s.ranges = s.newIterator(nil); s.ranges == nil {
+			return nil
+		}
+	}
+	s.diskKey = append(append(s.diskKey[:0], s.prefix...), from...)
+	s.diskBound = append(append(s.diskBound[:0], s.prefix...), to...)
+	s.ranges.SetBounds(s.diskKey, s.diskBound)
+	return s.ranges
+}
+
+func (s *Store) newIterator(options *pebble.IterOptions) *pebble.Iterator {
+	it, err := s.db.pebble.NewIter(options)
+	s.fail(err)
+	return it
+}
+
+// positioned passes on the result of moving an iterator, and notes why it failed.
+func (s *Store) positioned(it *pebble.Iterator, valid bool) bool {
+	if !valid {
+		s.fail(it.Error())
+	}
+	return valid
+}
+
+// closeIterators lets Pebble free the memtables and files that they hold.
+func (s *Store) closeIterators() {
+	for _, it := range [...]*pebble.Iterator{s.points, s.ranges} {
+		if it != nil {
+			s.fail(it.Close())
+		}
+	}
+	s.points, s.ranges = nil, nil
+}
+
+// valueAt copies the value under an iterator, and joins its parts.
+func (s *Store) valueAt(it *pebble.Iterator, key []byte) []byte {
+	stored, err := it.ValueAndErr()
+	if err != nil {
+		s.fail(err)
+		return nil
+	}
+	r := record.NewReader(stored)
+	if r.Byte() == valueWhole {
+		return bytes.Clone(r.Rest())
+	}
+	var value []byte
+	for part, parts := uint64(0), r.Uint(); part < parts; part++ {
+		e := s.parts.find(s.partKey(key, part))
+		if e == nil {
+			s.fail(fmt.Errorf("%w: the entry %.64q lacks part %d", errCorrupt, key, part))
+			return nil
+		}
+		value = append(value, e.raw...)
+	}
+	return value
+}
+
+// storeParts moves a large value to entries of its own, deletes those that an
+// earlier value of the key had beyond them, and returns how many there are now.
+func (s *Store) storeParts(key string, value []byte) (parts uint64) {
+	if len(value) > partSize {
+		for ; len(value) > 0; parts++ {
+			n := min(len(value), partSize)
+			s.parts.put(s.partKey(lend(key), parts), bytes.Clone(value[:n]), nil)
+			value = value[n:]
+		}
+	}
+	if len(s.parts.entries) > 0 || s.parts.coldMax != "" {
+		for stale := parts; s.parts.find(s.partKey(lend(key), stale)) != nil; stale++ {
+			s.parts.delete(s.partKey(lend(key), stale))
+		}
+	}
+	return parts
+}
+
+func (s *Store) partKey(key []byte, part uint64) []byte {
+	return record.AppendUint(record.AppendBytes([]byte(s.parts.prefix), key), part)
+}

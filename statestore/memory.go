@@ -1,0 +1,84 @@
+package statestore
+
+// memory is a store's account of its share of the cache budget, in bytes.
+type memory struct {
+	cached  int64 // all entries
+	dirty   int64 // those of the current epoch
+	encoded int64 // values that were frozen since Pebble was last written
+	// reported is what the DB's total holds of this store.
+	reported int64
+	// exhausted means that nothing more can be evicted before the next commit.
+	exhausted bool
+	// pendingKept is the length of the pending list when it was last weeded.
+	pendingKept int
+}
+
+const (
+	// reportStep keeps tasks from contending for the DB's total.
+	reportStep = 64 << 10
+	// minEpoch keeps commits worth their cost when many tasks share a small budget.
+	minEpoch = 256 << 10
+	// maxEpoch keeps a transaction far from its timeout under a large one.
+	maxEpoch = 48 << 20
+)
+
+func (m *memory) used() int64 { return m.cached + m.encoded }
+
+// limit is an equal share of the budget, or all that the other stores leave.
+func (s *Store) limit() int64 {
+	others := s.db.cacheUsed.Load() - s.memory.reported
+	return max(s.db.cacheBudget/s.db.stores.Load(), s.db.cacheBudget-others)
+}
+
+// Full reports whether the epoch should end before more work is done.
+func (s *Store) Full() bool {
+	return s.memory.dirty > minEpoch && s.memory.dirty > min(s.limit()*2/5, maxEpoch)
+}
+
+// Trim brings the cache back within its share of the budget. It invalidates
+// pointers to cells, other than those that were edited in this epoch.
+func (s *Store) Trim() {
+	m := &s.memory
+	if unreported := m.used() - m.reported; unreported > reportStep || unreported < -reportStep {
+		s.db.cacheUsed.Add(unreported)
+		m.reported += unreported
+	}
+	limit := s.limit()
+	if m.used() <= limit || m.exhausted {
+		return
+	}
+	// Going well below the limit spreads the cost of a pass over many records.
+	target := limit * 7 / 8
+	if m.encoded < limit/4 && s.evictDownTo(target) {
+		return
+	}
+	if s.Persist() == nil {
+		m.exhausted = !s.evictDownTo(target) && !s.evictDownTo(target)
+	}
+}
+
+// evictDownTo gives each entry that was used since the last pass a second
+// chance. It reports whether it reached the target.
+func (s *Store) evictDownTo(target int64) bool {
+	for _, sp := range s.spaces {
+		for _, e := range sp.entries {
+			switch {
+			case s.memory.used() <= target:
+				return true
+			case e.pinned():
+			case e.recentlyUsed:
+				e.recentlyUsed = false
+			default:
+				e.evict()
+			}
+		}
+	}
+	return s.memory.used() <= target
+}
+
+// Evict persists what is committed and empties the cache of it.
+func (s *Store) Evict() {
+	if s.Persist() == nil && !s.evictDownTo(0) {
+		s.evictDownTo(0)
+	}
+}

@@ -1,0 +1,223 @@
+package statestore
+
+import (
+	"bytes"
+	"fmt"
+	"unsafe"
+
+	"github.com/tidwall/btree"
+)
+
+// maxKeySize leaves room for a value's part in one changelog record.
+const maxKeySize = 4 << 20
+
+// An entry is the cached state of one key. It overrides Pebble's.
+type entry struct {
+	key   string
+	space *space
+	// The value is the object if there is one, and otherwise raw, which is never modified.
+	object object
+	raw    []byte
+	// committed is the stored form that Pebble has yet to get, while pending.
+	committed []byte
+	size      int32
+
+	live bool // false: deleted
+	// An entry stays in the cache while it is dirty, frozen or pending.
+	dirty, frozen, pending bool
+	// Whether the changelog and Pebble may hold a value, and so need a tombstone.
+	logged, stored bool
+	recentlyUsed   bool
+}
+
+// An object is a decoded value.
+type object interface {
+	appendTo(dst []byte) []byte
+	size() int
+}
+
+// entryOverhead adds an entry's share of the hash table, the tree and the lists.
+const entryOverhead = int(unsafe.Sizeof(entry{})) + 88
+
+func (e *entry) pinned() bool { return e.dirty || e.frozen || e.pending }
+
+// A space is one collection: the keys that share a region and a tag.
+//
+// A key is cold if Pebble has it and the cache has not. Only eviction makes
+// one, so the space can tell where none are, and spares most reads of Pebble.
+type space struct {
+	store       *Store
+	prefix, end string
+	entries     map[string]*entry
+	// tree has the live entries in order, if the space can be scanned.
+	tree *btree.Map[string, *entry]
+	// shape changes whenever a cursor's look-ahead may have missed something.
+	shape uint64
+
+	coldMax string // no greater key is cold
+	gaps    gaps   // nor is any in these
+	missed  []byte // nor this one, which was just looked up
+}
+
+func (r Region) space(tag byte, ordered bool) *space {
+	s, id := r.store, [2]byte{r.step, tag}
+	sp := s.spaces[id]
+	if sp == nil {
+		sp = &space{store: s, prefix: string(id[:]), end: prefixEnd(id[:]), entries: map[string]*entry{}}
+		if ordered {
+			sp.tree = new(btree.Map[string, *entry])
+		}
+		if it := s.diskRange(sp.prefix, sp.end); it != nil && s.positioned(it, it.Last()) {
+			sp.coldMax = string(it.Key()[len(s.prefix):])
+		}
+		s.spaces[id] = sp
+	}
+	return sp
+}
+
+// fullKey puts the prefix before key, in a buffer that lasts until the next call.
+func (sp *space) fullKey(key []byte) []byte {
+	s := sp.store
+	s.key = append(append(s.key[:0], sp.prefix[0], sp.prefix[1]), key...)
+	return s.key
+}
+
+// find returns the live entry of a key, which it loads if need be, or nil.
+func (sp *space) find(key []byte) *entry {
+	if e := sp.entries[string(key)]; e != nil {
+		if !e.live {
+			return nil
+		}
+		e.recentlyUsed = true
+		return e
+	}
+	if !sp.maybeCold(key) {
+		return nil
+	}
+	raw, found := sp.store.diskGet(key)
+	if !found {
+		sp.missed = append(sp.missed[:0], key...)
+		return nil
+	}
+	return sp.load(string(key), raw)
+}
+
+func (sp *space) maybeCold(key []byte) bool {
+	return string(key) <= sp.coldMax && !bytes.Equal(key, sp.missed)
+}
+
+// load caches a cold entry.
+func (sp *space) load(key string, raw []byte) *entry {
+	e := &entry{key: key, space: sp, raw: raw, live: true, logged: true, stored: true}
+	sp.entries[key] = e
+	if sp.tree != nil {
+		sp.tree.Set(key, e)
+	}
+	e.measure()
+	return e
+}
+
+// slot returns the cached entry of a key, live or not. It does not read Pebble.
+func (sp *space) slot(key []byte) *entry {
+	if e := sp.entries[string(key)]; e != nil {
+		return e
+	}
+	if len(key) > maxKeySize {
+		sp.store.fail(fmt.Errorf("a state key of %d bytes is over the limit of %d: %.64q", len(key), maxKeySize, key))
+	}
+	cold := sp.maybeCold(key)
+	e := &entry{key: string(key), space: sp, logged: cold, stored: cold}
+	sp.entries[e.key] = e
+	sp.missed = sp.missed[:0]
+	return e
+}
+
+// put gives a key a value: the object if there is one, and otherwise raw.
+func (sp *space) put(key, raw []byte, value object) {
+	e := sp.slot(key)
+	if !e.live && sp.tree != nil {
+		sp.tree.Set(e.key, e)
+		sp.shape++
+	}
+	e.raw, e.object, e.live = raw, value, true
+	e.measure()
+	e.touch()
+}
+
+func (sp *space) delete(key []byte) {
+	e := sp.entries[string(key)]
+	switch {
+	case e == nil && sp.maybeCold(key):
+		e = sp.slot(key)
+	case e == nil || !e.live:
+		return
+	case sp.tree != nil:
+		sp.tree.Delete(e.key)
+	}
+	e.raw, e.object, e.live = nil, nil, false
+	e.measure()
+	e.touch()
+}
+
+// touch puts the entry in the current epoch.
+func (e *entry) touch() {
+	if !e.dirty {
+		s := e.space.store
+		e.dirty = true
+		s.dirty = append(s.dirty, e)
+		s.memory.dirty += int64(e.size)
+	}
+}
+
+// measure brings the entry's share of the memory accounts up to date.
+func (e *entry) measure() {
+	size := entryOverhead + len(e.key) + len(e.raw)
+	if e.object != nil {
+		size += e.object.size()
+	}
+	m, growth := &e.space.store.memory, int64(size)-int64(e.size)
+	e.size = int32(size)
+	m.cached += growth
+	if e.dirty {
+		m.dirty += growth
+	}
+}
+
+// release forgets a deleted entry once nothing depends on it.
+func (e *entry) release() {
+	if !e.live && !e.pinned() {
+		e.uncache()
+	}
+}
+
+func (e *entry) uncache() {
+	delete(e.space.entries, e.key)
+	e.space.store.memory.cached -= int64(e.size)
+}
+
+// evict makes a live entry that is not pinned cold.
+func (e *entry) evict() {
+	sp := e.space
+	e.uncache()
+	sp.coldMax = max(sp.coldMax, e.key)
+	if sp.tree != nil {
+		sp.tree.Delete(e.key)
+		sp.gaps.exclude(e.key)
+		sp.shape++
+	}
+}
+
+// prefixEnd returns the least key above all that start with prefix.
+func prefixEnd(prefix []byte) string {
+	last := len(prefix) - 1
+	for prefix[last] == 0xFF {
+		last--
+	}
+	return string(prefix[:last]) + string([]byte{prefix[last] + 1})
+}
+
+// successor returns the least key above key.
+func successor(key string) string { return key + "\x00" }
+
+// lend returns the bytes of s, which must not be modified.
+func lend(s string) []byte { return unsafe.Slice(unsafe.StringData(s), len(s)) }

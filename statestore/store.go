@@ -1,0 +1,126 @@
+package statestore
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+
+	"github.com/cockroachdb/pebble/v2"
+
+	"github.com/mullion/mullion/record"
+)
+
+// The tags of region 0 that the store keeps for itself.
+const (
+	tagCheckpoint = iota
+	tagTrash
+	tagParts
+	tagViews
+)
+
+// A Store is the state of one task. It is not safe for concurrent use.
+type Store struct {
+	db     *DB
+	task   TaskID
+	prefix []byte
+	err    error
+
+	spaces                           map[[2]byte]*space
+	checkpoints, trash, parts, views *space
+	hasTrash                         bool
+
+	lastArrival, lastScope uint64
+	checkpoint             []byte
+
+	dirty    []*entry // changed in this epoch
+	frozen   *Epoch
+	pending  []*entry // committed, and not yet in Pebble
+	position []byte   // of the last commit, until Pebble has it
+	memory   memory
+
+	// The iterators see Pebble as of their creation, which is right until
+	// this store next writes to it.
+	points, ranges *pebble.Iterator
+	// These buffers are reused, and each is filled just before its use.
+	key, diskKey, diskBound, value []byte
+}
+
+// Store opens the state of a task, as Pebble has it. A task has at most one open Store.
+func (db *DB) Store(task TaskID) (*Store, error) {
+	s := &Store{db: db, task: task, prefix: task.prefix(), spaces: map[[2]byte]*space{}}
+	db.stores.Add(1)
+	own := s.Region(0)
+	s.checkpoints, s.parts = own.space(tagCheckpoint, false), own.space(tagParts, false)
+	s.trash, s.views = own.space(tagTrash, true), own.space(tagViews, true)
+	s.hasTrash = s.trash.coldMax != ""
+	if e := s.checkpoints.find([]byte(s.checkpoints.prefix)); e != nil {
+		r := record.NewReader(e.raw)
+		s.lastArrival, s.lastScope, s.checkpoint = r.Uint(), r.Uint(), r.Rest()
+		s.failDecoding(e.key, r.Err())
+	}
+	if s.err != nil {
+		return nil, s.Close()
+	}
+	return s, nil
+}
+
+// Close persists what is committed and discards the rest.
+func (s *Store) Close() error {
+	if s.db == nil {
+		return nil
+	}
+	err := s.Persist()
+	s.db.cacheUsed.Add(-s.memory.reported)
+	s.db.stores.Add(-1)
+	s.db = nil
+	return err
+}
+
+// Err returns the store's first failure.
+func (s *Store) Err() error { return s.err }
+
+func (s *Store) fail(err error) {
+	if s.err == nil {
+		s.err = err
+	}
+}
+
+// failDecoding is no corruption: Pebble's checksums passed, so a rebuild would bring the same bytes.
+func (s *Store) failDecoding(key string, err error) {
+	if err != nil {
+		s.fail(fmt.Errorf("decoding the state entry %.64q: %w", key, err))
+	}
+}
+
+// Checkpoint returns what SetCheckpoint last stored, or nothing.
+func (s *Store) Checkpoint() []byte { return s.checkpoint }
+
+// SetCheckpoint stores where the task stands. It is the last change of the next epoch.
+func (s *Store) SetCheckpoint(checkpoint []byte) { s.checkpoint = bytes.Clone(checkpoint) }
+
+// A Region is one step's part of a Store.
+type Region struct {
+	store *Store
+	step  byte
+}
+
+// MaxRegion is the highest number of a region.
+const MaxRegion = 254
+
+// Region returns the region of a step, from 1 to MaxRegion. Region 0 is the
+// task's own, with letters for tags.
+func (s *Store) Region(step int) Region {
+	if step < 0 || step > MaxRegion {
+		s.fail(errors.New("too many stateful steps"))
+	}
+	return Region{store: s, step: byte(step)}
+}
+
+// Arrival returns the next number of a durable counter that starts at 1.
+func (r Region) Arrival() uint64 { return r.ReserveArrivals(1) + 1 }
+
+// ReserveArrivals takes n arrival numbers, and returns the one before the first.
+func (r Region) ReserveArrivals(n uint64) uint64 {
+	r.store.lastArrival += n
+	return r.store.lastArrival - n
+}

@@ -1,0 +1,237 @@
+package statestore_test
+
+import (
+	"errors"
+	"maps"
+	"math/rand/v2"
+	"slices"
+	"strconv"
+	"strings"
+	"testing"
+
+	"github.com/cockroachdb/pebble/v2"
+	"github.com/cockroachdb/pebble/v2/vfs"
+
+	"github.com/mullion/mullion/internal/statestoretest"
+	"github.com/mullion/mullion/statestore"
+)
+
+func must[T any](value T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return value
+}
+
+func succeed(tb testing.TB, errs ...error) {
+	tb.Helper()
+	if err := errors.Join(errs...); err != nil {
+		tb.Fatal(err)
+	}
+}
+
+func numbers(h *statestoretest.Harness, id *statestore.ScopeID) statestore.MapView[int64, int64] {
+	return statestore.NewMapView(h.Store.Region(1).Scope(id), "numbers", statestore.Int64s, statestore.Int64s)
+}
+
+func TestEntryBornAndRemovedInOneEpochIsNeverWritten(t *testing.T) {
+	h := statestoretest.New(t, 8<<20)
+	var id statestore.ScopeID
+	numbers(h, &id).Put(1, 1)
+	numbers(h, &id).Delete(1)
+	h.Commit()
+	if len(h.Changelog) != 1 {
+		t.Errorf("the changelog holds %q, want only a checkpoint", h.Changelog)
+	}
+	h.Commit()
+	if len(h.Changelog) != 1 {
+		t.Errorf("an empty epoch wrote %q", h.Changelog[1:])
+	}
+}
+
+func TestDroppedScopeIsSweptInSlicesAcrossARestart(t *testing.T) {
+	h := statestoretest.New(t, 8<<20)
+	var id statestore.ScopeID
+	for n := range int64(5000) {
+		numbers(h, &id).Put(n, n)
+	}
+	h.Commit()
+	before := len(h.Changelog)
+	h.Store.Region(1).DropScope(id)
+	h.Freeze()
+	h.Acknowledge()
+	if written := len(h.Changelog) - before; written > 500 {
+		t.Errorf("dropping wrote %d records at once", written)
+	}
+	h.Rebuild()
+	if left := h.Entries(); left != 0 {
+		t.Errorf("%d entries are left", left)
+	}
+}
+
+func TestRollbackUndoesJournaledWrites(t *testing.T) {
+	h := statestoretest.New(t, 8<<20)
+	var id, journal statestore.ScopeID
+	numbers(h, &id).Put(1, 10)
+	numbers(h, &id).Put(2, 20)
+	region := h.Store.Region(1)
+	view := statestore.NewMapView(region.Scope(&id).Journaled(region.Scope(&journal)), "numbers", statestore.Int64s, statestore.Int64s)
+	view.Put(1, 11)
+	view.Clear()
+	view.Put(3, 30)
+	h.Commit()
+	h.Rebuild()
+	h.Store.Region(1).Scope(&journal).Rollback()
+	if got, want := maps.Collect(numbers(h, &id).All()), (map[int64]int64{1: 10, 2: 20}); !maps.Equal(got, want) {
+		t.Errorf("got %v, want %v", got, want)
+	}
+	if got := h.Entries(); got != 2 {
+		t.Errorf("%d entries are left, want 2", got)
+	}
+}
+
+func TestViewsOfOneScopeAreSeparate(t *testing.T) {
+	h := statestoretest.New(t, 8<<20)
+	var id statestore.ScopeID
+	scope := h.Store.Region(1).Scope(&id)
+	lists := []statestore.ListView[string]{
+		statestore.NewListView(scope, "a", statestore.Strings),
+		statestore.NewListView(scope, "ab", statestore.Strings),
+		statestore.NewListView(scope.Sub(0), "a", statestore.Strings),
+		statestore.NewListView(scope.Sub(0).Sub(0), "a", statestore.JSON[string]()),
+	}
+	for i, list := range lists {
+		list.Append("z")
+		list.Append(strconv.Itoa(i))
+	}
+	lists[0].Clear()
+	for i, want := range [][]string{nil, {"z", "1"}, {"z", "2"}, {"z", "3"}} {
+		if got := slices.Collect(lists[i].All()); !slices.Equal(got, want) {
+			t.Errorf("list %d holds %q, want %q", i, got, want)
+		}
+	}
+}
+
+func TestFailureStopsTheCommit(t *testing.T) {
+	for cause, spoil := range map[string]func(statestore.Scope){
+		"unsupported type": func(scope statestore.Scope) {
+			statestore.NewValue(scope, "v", statestore.JSON[chan int]()).Set(nil)
+		},
+		"decoding the state entry": func(scope statestore.Scope) {
+			statestore.NewValue(scope, "v", statestore.Strings).Set("text")
+			statestore.NewValue(scope, "v", statestore.Int64s).Get()
+		},
+		"over the limit": func(scope statestore.Scope) {
+			statestore.NewMapView(scope, "v", statestore.Strings, statestore.Nothing).Put(strings.Repeat("k", 5<<20), struct{}{})
+		},
+	} {
+		h := statestoretest.New(t, 8<<20)
+		spoil(h.Store.Region(1).Scope(new(statestore.ScopeID)))
+		if _, err := h.Store.Freeze(); err == nil || !strings.Contains(err.Error(), cause) {
+			t.Errorf("Freeze returned %v, want %q", err, cause)
+		}
+	}
+}
+
+func TestCachesShareOneBudget(t *testing.T) {
+	const memory = 4 << 20
+	db := must(statestore.Open("", statestore.Options{Memory: memory, FS: vfs.NewMem()}))
+	stores := []*statestore.Store{must(db.Store(1)), must(db.Store(2))}
+	for _, store := range stores {
+		cells := statestore.NewCells(store.Region(1), 'c', textCodec{})
+		for n := range 40000 {
+			cells.Upsert([]byte(strconv.Itoa(n)))
+			if store.Trim(); store.Full() {
+				store.Commit(must(store.Freeze()), []byte{1})
+			}
+		}
+	}
+	for range 2 {
+		stores[0].Trim()
+		stores[1].Trim()
+	}
+	if _, cache := db.Usage(); cache > memory/2 || cache < memory/4 {
+		t.Errorf("the caches hold %d bytes of a budget of %d", cache, memory)
+	}
+	succeed(t, stores[0].Close(), stores[1].Close(), db.Drop(1))
+	if tasks := must(db.Tasks()); !slices.Equal(tasks, []statestore.TaskID{2}) {
+		t.Errorf("after dropping task 1, the tasks are %v", tasks)
+	}
+	succeed(t, db.Close())
+}
+
+func TestPowerLossLeavesStateThatMatchesItsPosition(t *testing.T) {
+	for seed := range uint64(10) {
+		random, fs := rand.New(rand.NewPCG(seed, 0)), vfs.NewCrashableMem()
+		db := must(statestore.Open("", statestore.Options{Memory: 1 << 20, FS: fs}))
+		store := must(db.Store(1))
+		cells := statestore.NewCells(store.Region(1), 'c', textCodec{})
+		for epoch := range 20 + random.IntN(100) {
+			for key := range 50 {
+				cell, _ := cells.Upsert([]byte{byte(key)})
+				*cell = strings.Repeat(strconv.Itoa(epoch), 100)
+			}
+			frozen := must(store.Freeze())
+			if random.IntN(2) == 0 {
+				succeed(t, store.Persist())
+			}
+			store.Commit(frozen, []byte(strconv.Itoa(epoch)))
+		}
+		crashed := fs.CrashClone(vfs.CrashCloneCfg{UnsyncedDataPercent: 90, RNG: random})
+		succeed(t, store.Close(), db.Close())
+
+		db = must(statestore.Open("", statestore.Options{Memory: 1 << 20, FS: crashed}))
+		want := strings.Repeat(string(must(db.Position(1))), 100)
+		store = must(db.Store(1))
+		cells = statestore.NewCells(store.Region(1), 'c', textCodec{})
+		for key := range 50 {
+			if cell, _ := cells.Upsert([]byte{byte(key)}); *cell != want {
+				t.Fatalf("seed %d: key %d holds %.5q at position %.5q", seed, key, *cell, want)
+			}
+		}
+		succeed(t, store.Close(), db.Close())
+	}
+}
+
+func TestNewerFormatIsRefused(t *testing.T) {
+	dir := t.TempDir()
+	succeed(t, must(statestore.Open(dir, statestore.Options{Memory: 1 << 20})).Close())
+	raw := must(pebble.Open(dir, &pebble.Options{}))
+	succeed(t, raw.Set([]byte("v"), []byte("2"), pebble.Sync), raw.Close())
+	if _, err := statestore.Open(dir, statestore.Options{Memory: 1 << 20}); !errors.Is(err, statestore.ErrNewerFormat) {
+		t.Errorf("Open returned %v", err)
+	}
+}
+
+func BenchmarkEditCachedCell(b *testing.B) {
+	cells := statestore.NewCells(statestoretest.New(b, 64<<20).Store.Region(1), 'c', textCodec{})
+	b.ReportAllocs()
+	for n := 0; b.Loop(); n++ {
+		cells.Upsert([]byte{byte(n), byte(n >> 8 & 31)})
+	}
+}
+
+// The cost must not grow with the tombstones that earlier pops left in Pebble.
+func BenchmarkPopLastFromPebble(b *testing.B) {
+	h := statestoretest.New(b, 64<<20)
+	var id statestore.ScopeID
+	settle := func() {
+		h.Commit()
+		h.Evict()
+		h.Changelog = nil
+	}
+	for n := range int64(b.N) {
+		if numbers(h, &id).Put(n, n); n%10000 == 0 {
+			settle()
+		}
+	}
+	settle()
+	b.ReportAllocs()
+	b.ResetTimer()
+	for n := range b.N {
+		last, _, _ := numbers(h, &id).Last()
+		if numbers(h, &id).Delete(last); n%10000 == 0 {
+			settle()
+		}
+	}
+}
