@@ -1,0 +1,225 @@
+package aggregates
+
+import (
+	"errors"
+	"reflect"
+	"slices"
+	"strconv"
+	"unsafe"
+
+	"github.com/mullion/mullion/record"
+	"github.com/mullion/mullion/statestore"
+)
+
+// A Call applies a function to rows.
+type Call struct {
+	Function Function
+	// Args compute the arguments that the function's Signature listed.
+	Args []func(record.Row) record.Value
+	// Where chooses the rows that the function sees. Nil means all.
+	Where func(record.Row) bool
+}
+
+// Mergeable reports whether a Set of these calls can Merge.
+func Mergeable(calls []Call) bool {
+	return !slices.ContainsFunc(calls, func(c Call) bool { return !c.Function.merges })
+}
+
+// Inline reports whether the calls are mergeable and use no views. Their groups
+// can then be merged many times over, and be sent to another task.
+func Inline(calls []Call) bool {
+	return Mergeable(calls) && !slices.ContainsFunc(calls, func(c Call) bool { return c.Function.views })
+}
+
+// A Group is the state of a Set's calls over some rows. The zero Group is
+// empty. It may be moved, but copies share their state.
+type Group struct {
+	// Rows is the number of rows accumulated and not retracted.
+	Rows int64
+
+	scope statestore.ScopeID
+	// block points to a struct with one accumulator per call, so that a group
+	// costs one allocation of exactly the size it needs.
+	block unsafe.Pointer
+}
+
+// A Set computes several calls over groups of rows. It is not safe for
+// concurrent use. Unless the calls are Inline, a group that is changed must be
+// in a cell under Edit. After an error the group is undefined.
+type Set struct {
+	shared
+	sites  []site
+	layout reflect.Type
+	inline bool
+	// empty stands in for the block of a group that has none.
+	empty Group
+}
+
+// NewSet returns a set whose views are in r; Inline calls do not use it.
+// onOverflow, if not nil, is called for each result that is null because it
+// does not fit its type.
+func NewSet(r statestore.Region, calls []Call, onOverflow func()) *Set {
+	s := &Set{shared: shared{region: r, onOverflow: onOverflow}, inline: Inline(calls)}
+	fields := make([]reflect.StructField, len(calls))
+	for i, call := range calls {
+		fields[i] = reflect.StructField{Name: "A" + strconv.Itoa(i), Type: call.Function.state}
+	}
+	s.layout = reflect.StructOf(fields)
+	for i, call := range calls {
+		s.sites = append(s.sites, site{
+			Function: call.Function, shared: &s.shared, call: call, index: i,
+			offset: s.layout.Field(i).Offset, args: make(record.Row, len(call.Args)),
+		})
+	}
+	s.open(&s.empty)
+	return s
+}
+
+// Accumulate adds a row to g. Arrival numbers order the rows of a group, and
+// of groups that may be merged, so each row needs its own.
+func (s *Set) Accumulate(g *Group, row record.Row, arrival uint64) error {
+	s.open(g)
+	s.arrival = arrival
+	g.Rows++
+	for i := range s.sites {
+		if c := &s.sites[i]; c.load(row) {
+			c.in(g).accumulate(c)
+		}
+	}
+	return s.takeError()
+}
+
+// Retract removes a row from g.
+func (s *Set) Retract(g *Group, row record.Row) error {
+	s.open(g)
+	g.Rows--
+	for i := range s.sites {
+		c := &s.sites[i]
+		if !c.retracts {
+			return errors.New("an aggregate function for insert-only input got a retraction")
+		}
+		if c.load(row) {
+			c.in(g).(retractor).retract(c)
+		}
+	}
+	return s.takeError()
+}
+
+// Results appends the result of each call. The values are lent until g next
+// changes. A cell that holds g need not be under Edit.
+func (s *Set) Results(dst record.Row, g *Group) (record.Row, error) {
+	g = s.readable(g)
+	s.group = g
+	for i := range s.sites {
+		c := &s.sites[i]
+		dst = append(dst, c.in(g).result(c))
+	}
+	return dst, s.takeError()
+}
+
+// Merge adds the rows of from to into. With Inline calls from is left as it
+// was. Otherwise it is left empty, and the cost is that of the smaller group.
+func (s *Set) Merge(into, from *Group) error {
+	if from.block == nil {
+		return nil
+	}
+	if !s.inline && from.Rows > into.Rows {
+		*into, *from = *from, *into
+	}
+	s.open(into)
+	s.merged = s.readable(from)
+	into.Rows += from.Rows
+	for i := range s.sites {
+		c := &s.sites[i]
+		if !c.merges {
+			return errors.New("an aggregate function that cannot merge was asked to")
+		}
+		c.in(into).merge(c, c.in(s.merged))
+	}
+	if !s.inline {
+		s.Reset(from)
+	}
+	return s.takeError()
+}
+
+// Shift adds delta to the arrival numbers that g holds, to place a group that
+// was accumulated elsewhere after the rows seen here. The calls must be Inline.
+func (s *Set) Shift(g *Group, delta uint64) {
+	s.open(g)
+	for i := range s.sites {
+		if a, ok := s.sites[i].in(g).(shifter); ok {
+			a.shift(delta)
+		}
+	}
+}
+
+// Reset empties g and drops its views.
+func (s *Set) Reset(g *Group) {
+	if g.scope != 0 {
+		s.region.DropScope(g.scope)
+	}
+	g.Rows, g.scope = 0, 0
+	if g.block != nil {
+		for i := range s.sites {
+			s.sites[i].clear(unsafe.Add(g.block, s.sites[i].offset))
+		}
+	}
+}
+
+// Append appends the stored form of g: its rows, its scope, then each accumulator.
+func (s *Set) Append(dst []byte, g *Group) []byte {
+	dst = record.AppendUint(record.AppendInt(dst, g.Rows), uint64(g.scope))
+	g = s.readable(g)
+	for i := range s.sites {
+		dst = s.sites[i].in(g).encode(dst)
+	}
+	return dst
+}
+
+// Decode replaces g with what Append wrote. It keeps no alias of the input.
+func (s *Set) Decode(r *record.Reader, g *Group) error {
+	g.Rows, g.scope = r.Int(), statestore.ScopeID(r.Uint())
+	if s.inline && g.scope != 0 {
+		g.scope = 0
+		return errMalformed
+	}
+	s.open(g)
+	for i := range s.sites {
+		if err := s.sites[i].in(g).decode(r); err != nil {
+			return err
+		}
+	}
+	return r.Err()
+}
+
+// Size estimates the bytes of memory that g takes, apart from its views.
+func (s *Set) Size(g *Group) int {
+	size := int(unsafe.Sizeof(*g))
+	if g.block == nil {
+		return size
+	}
+	for i := range s.sites {
+		size += s.sites[i].in(g).heap()
+	}
+	return size + int(s.layout.Size())
+}
+
+// open makes g the group that the sites work on.
+func (s *Set) open(g *Group) {
+	if g.block == nil {
+		g.block = reflect.New(s.layout).UnsafePointer()
+	}
+	s.group = g
+}
+
+func (s *Set) readable(g *Group) *Group {
+	if g.block == nil {
+		return &s.empty
+	}
+	return g
+}
+
+func (s *Set) takeError() (err error) {
+	err, s.err = s.err, nil
+	return err
+}

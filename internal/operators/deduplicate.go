@@ -1,0 +1,93 @@
+package operators
+
+import (
+	"bytes"
+	"unsafe"
+
+	"github.com/mullion/mullion/record"
+	"github.com/mullion/mullion/statestore"
+)
+
+// deduplicate keeps the first or the last row of each key.
+type deduplicate struct {
+	keyed
+	keepLast bool
+	seen     *statestore.Cells[seenCell]
+
+	before record.Row
+	stored []byte
+}
+
+type seenCell struct {
+	latest int64
+	// row is the stored form of the last row. keep: first has no need of it.
+	row []byte
+}
+
+// NewDeduplicate returns the operator of a deduplicate step.
+func NewDeduplicate(spec DeduplicateSpec, env Env) Operator {
+	return &deduplicate{
+		keyed: newKeyed(spec.Grouping, env), keepLast: spec.KeepLast,
+		seen: statestore.NewCells[seenCell](env.Region, groupsTag, seenCodec{}),
+	}
+}
+
+func (d *deduplicate) Receive(c *record.Change) error {
+	key := d.keyOf(c.New)
+	if !d.keepLast && d.seen.Get(key) != nil {
+		d.Tally.Duplicates++
+		return nil
+	}
+	cell, born := d.seen.Upsert(key)
+	d.prolong(key, &cell.latest, born, c.NewTime)
+	if !d.keepLast {
+		return d.Host.Emit(c)
+	}
+	d.stored = record.AppendRow(d.stored[:0], c.New)
+	var before record.Row
+	if !born {
+		if bytes.Equal(d.stored, cell.row) {
+			d.Tally.Duplicates++
+			return nil
+		}
+		d.before = appendStored(d.before[:0], cell.row)
+		before = d.before
+	}
+	err := d.emitUpdating(before, c.New)
+	cell.row = append(cell.row[:0], d.stored...)
+	return err
+}
+
+func (d *deduplicate) AdvanceWatermark(watermark int64) error { return d.advanceTTL(watermark, d) }
+
+func (d *deduplicate) deadline(key []byte) (int64, bool) {
+	if cell := d.seen.Get(key); cell != nil {
+		return cell.latest + d.TTL, true
+	}
+	return 0, false
+}
+
+func (d *deduplicate) expire(key []byte) error {
+	defer d.seen.Delete(key)
+	if !d.keepLast {
+		return nil
+	}
+	d.before = appendStored(d.before[:0], d.seen.Get(key).row)
+	return d.emitUpdating(d.before, nil)
+}
+
+// seenCodec stores the highest event time, then the row.
+type seenCodec struct{}
+
+func (seenCodec) Append(dst []byte, cell *seenCell) []byte {
+	return append(record.AppendInt(dst, cell.latest), cell.row...)
+}
+
+func (seenCodec) Decode(src []byte, cell *seenCell) error {
+	r := record.NewReader(src)
+	cell.latest = r.Int()
+	cell.row = bytes.Clone(r.Rest())
+	return r.Err()
+}
+
+func (seenCodec) Size(cell *seenCell) int { return int(unsafe.Sizeof(*cell)) + cap(cell.row) }
