@@ -35,9 +35,6 @@ type Options struct {
 	TransactionVersion int
 	// Settings are broker properties, laid over this package's own.
 	Settings map[string]string
-	// Advertise, if set, maps the address that a broker listens on to the one
-	// that clients are told, so that a proxy can stand between them.
-	Advertise func(listen string) (string, error)
 	// Fast gives the JVM its optimising compiler and a larger heap. That pays
 	// only over millions of records.
 	Fast bool
@@ -53,10 +50,10 @@ type Cluster struct {
 }
 
 type node struct {
-	id                                       int
-	dir                                      string
-	listen, advertised, internal, controller string
-	process                                  *child.Process
+	id                           int
+	dir                          string
+	listen, internal, controller string
+	process                      *child.Process
 }
 
 // Start returns once every node serves clients.
@@ -102,12 +99,6 @@ func (c *Cluster) addNode(id int) (err error) {
 			return err
 		}
 	}
-	n.advertised = n.listen
-	if c.options.Advertise != nil {
-		if n.advertised, err = c.options.Advertise(n.listen); err != nil {
-			return err
-		}
-	}
 	c.nodes = append(c.nodes, n)
 	return os.Mkdir(n.dir, 0o755)
 }
@@ -132,7 +123,7 @@ func (c *Cluster) format(ctx context.Context, n *node, clusterID string) error {
 func (c *Cluster) Brokers() []string {
 	var addresses []string
 	for _, n := range c.nodes {
-		addresses = append(addresses, n.advertised)
+		addresses = append(addresses, n.listen)
 	}
 	return addresses
 }

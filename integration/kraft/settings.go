@@ -46,7 +46,7 @@ func (c *Cluster) properties(n *node) []byte {
 		"log.dirs":      filepath.Join(n.dir, "data"),
 
 		"listeners":                      fmt.Sprintf("CLIENT://%s,INTERNAL://%s,CONTROLLER://%s", n.listen, n.internal, n.controller),
-		"advertised.listeners":           fmt.Sprintf("CLIENT://%s,INTERNAL://%s", n.advertised, n.internal),
+		"advertised.listeners":           fmt.Sprintf("CLIENT://%s,INTERNAL://%s", n.listen, n.internal),
 		"listener.security.protocol.map": "CLIENT:PLAINTEXT,INTERNAL:PLAINTEXT,CONTROLLER:PLAINTEXT",
 		"inter.broker.listener.name":     "INTERNAL",
 		"controller.listener.names":      "CONTROLLER",

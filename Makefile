@@ -1,0 +1,55 @@
+# docs/testing.md explains these targets.
+
+SEED ?= 1
+FAULTS ?= 300
+TRANSACTION_VERSION ?= 2
+SCALE ?= 1
+BIDS ?= 10000000
+WORKLOAD ?= tumbling
+COUNT ?= 1
+FOR ?= 1h
+
+GOLANGCI_LINT ?= go run github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0
+TAGS := faults,invariants,chaos,soak,debezium
+SOAK := go test -tags soak -count=1 -timeout 1h -v ./integration/soak -scale $(SCALE) -run
+
+.PHONY: build test lint kafka integration chaos debezium soak soak-passthrough soak-restore soak-jump bench
+
+build:
+	CGO_ENABLED=0 go build -o bin/processor ./cmd/processor
+
+test:
+	go test ./...
+
+# Tags swap some files for others, so both ways are checked.
+lint:
+	go vet ./...
+	go vet -tags $(TAGS) ./...
+	$(GOLANGCI_LINT) run ./...
+	$(GOLANGCI_LINT) run --build-tags $(TAGS) ./...
+
+kafka:
+	go run ./integration/cmd/kafka -for $(FOR) -transaction-version $(TRANSACTION_VERSION)
+
+integration:
+	go test -count=1 -timeout 15m ./integration -kafka apache -transaction-version $(TRANSACTION_VERSION)
+
+chaos:
+	go test -tags chaos -count=1 -timeout 2h -v ./integration/chaos -seed $(SEED) -faults $(FAULTS) -transaction-version $(TRANSACTION_VERSION)
+
+debezium:
+	go test -tags debezium -count=1 -timeout 20m -v ./integration/debezium
+
+soak: soak-passthrough soak-restore soak-jump
+
+soak-passthrough:
+	$(SOAK) TestPassthroughWindow
+
+soak-restore:
+	$(SOAK) TestFourInstancesWithEmptyDisks
+
+soak-jump:
+	$(SOAK) TestWatermarkJump
+
+bench:
+	go test -timeout 2h -run '^$$' -bench 'Workloads/$(WORKLOAD)' -benchtime 1x -count $(COUNT) ./bench -bids $(BIDS)

@@ -1,0 +1,117 @@
+//go:build chaos
+
+package chaos_test
+
+import (
+	"math/rand/v2"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/mullion/mullion/integration/proxy"
+	"github.com/mullion/mullion/integration/rig"
+	"github.com/mullion/mullion/integration/workload"
+)
+
+const (
+	sessionTimeout   = 3 * time.Second
+	recordsPerSecond = 50
+	// tombstoneLife is long enough for a quick restart to keep its disk, and
+	// short enough for an instance to stay away beyond it.
+	tombstoneLife = "delete.retention.ms=10000"
+)
+
+// A lane is one pipeline under load, and its processors. Between faults all of them run.
+type lane struct {
+	*rig.Pipeline
+	cluster  *cluster
+	random   *rand.Rand
+	stream   *workload.Stream
+	stopFlow func()
+	members  []*member
+	injected int
+}
+
+// A member is a processor with a network of its own.
+type member struct {
+	*rig.Instance
+	network *proxy.Proxy
+	// backup is an old copy of the state directory, once there is one.
+	backup string
+}
+
+func newLane(t *testing.T, c *cluster, query workload.Query, seed uint64, size int, env ...string) *lane {
+	p := rig.NewOn(t, c.Brokers())
+	p.Binary = rig.Build(t, "./cmd/processor", "faults")
+	p.Patience = 3 * time.Minute
+	l := &lane{Pipeline: p, cluster: c, random: rand.New(rand.NewPCG(seed, 1))}
+	l.stream = workload.New(p, query, 3, seed, "commit_interval: 250ms")
+	for range size {
+		in := p.Instance()
+		in.Env = env
+		l.members = append(l.members, &member{Instance: in, network: in.Proxy()})
+		in.Start()
+	}
+	l.stream.Await()
+	for _, changelog := range p.Topics("changelog") {
+		p.Configure(changelog, tombstoneLife)
+	}
+	l.AwaitMembers(size)
+	l.stopFlow = l.stream.Flow(recordsPerSecond)
+	return l
+}
+
+// inject strikes one member. Often the next fault comes while the pipeline is
+// still recovering from this one.
+func (l *lane) inject(n int, fault kind) {
+	victim, settle := l.random.IntN(len(l.members)), l.random.IntN(2) == 0
+	started := time.Now()
+	l.T.Logf("%s fault %d: %s, instance %d", started.Format(time.TimeOnly), n+1, fault.name, victim)
+	fault.inject(l, l.members[victim])
+	if l.injected++; l.injected%15 == 0 {
+		l.stream.Await() // Narrows down which fault did the damage.
+	} else if settle {
+		l.AwaitConsumed("in")
+	}
+}
+
+// others are all members but one.
+func (l *lane) others(m *member) []*member {
+	return slices.DeleteFunc(slices.Clone(l.members), func(other *member) bool { return other == m })
+}
+
+// finish demands that the pipeline recovers by itself, and that nothing follows the right result.
+func (l *lane) finish() {
+	l.cluster.outage.Lock()
+	err := l.cluster.err
+	l.cluster.outage.Unlock()
+	rig.Must(l.T, err)
+	l.stopFlow()
+	l.stream.Await()
+	rig.Must(l.T, l.audit())
+	l.T.Logf("nothing lost or doubled in %s", l.stream)
+}
+
+func (l *lane) audit() error {
+	l.AwaitConsumed("in")
+	l.stopFlow()
+	for _, m := range l.members {
+		m.terminate()
+	}
+	return l.stream.Audit(l.members[0].Instance)
+}
+
+// terminate waits until the process can handle signals, and stops it cleanly.
+func (m *member) terminate() {
+	m.AwaitStatus("/healthz", 200)
+	m.Stop()
+}
+
+// relaunchWith restarts a member with a fault point armed, for that process only.
+func (m *member) relaunchWith(fault string) {
+	env := m.Env
+	m.Kill()
+	m.Env = append(slices.Clip(env), "MULLION_FAULT="+fault)
+	m.Launch()
+	m.Env = env
+}
