@@ -64,7 +64,12 @@ func (e *Error) Error() string { return e.Message }
 
 // Compile checks and compiles an expression. An error is an *Error.
 func Compile(source string, env Env) (*Expr, error) {
-	return compileSource(source, env)
+	tree, err := parse(source)
+	if err != nil {
+		return nil, err
+	}
+	c := newCompiler(env, []rune(source), new(int))
+	return c.expression(tree, scope{})
 }
 
 // Field returns the expression that reads one field of a schema.
@@ -93,9 +98,10 @@ func (e *Expr) As(want record.Type) (*Expr, error) {
 	if e.Type == want {
 		return e, nil
 	}
-	root := *e.root
-	root.typ = e.Type
-	converted, err := convert(&root, want)
+	converted, err := convert(retyped(e.root, e.Type), want)
+	if err == nil && e.root.isConstant {
+		converted, err = fold(converted)
+	}
 	if err != nil {
 		return nil, &Error{Message: fmt.Sprintf("%s: %v", quote(e.Text), err)}
 	}
