@@ -36,7 +36,7 @@ func (s *Store) Freeze() (*Epoch, error) {
 			block = s.freezeEntry(s.dirty[i], epoch, block)
 		}
 		clear(s.dirty)
-		s.dirty = s.dirty[:0]
+		s.dirty, s.memory.measured = s.dirty[:0], 0
 	}
 	freezeDirty()
 	checkpoint := append(record.AppendUint(record.AppendUint(nil, s.lastArrival), s.lastScope), s.checkpoint...)

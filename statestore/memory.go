@@ -9,6 +9,8 @@ type memory struct {
 	reported int64
 	// exhausted means that nothing more can be evicted before the next commit.
 	exhausted bool
+	// measured counts the dirty entries whose size was taken after their first edit.
+	measured int
 	// pendingKept is the length of the pending list when it was last weeded.
 	pendingKept int
 }
@@ -27,8 +29,11 @@ func (m *memory) used() int64 { return m.cached + m.encoded }
 // limit is an equal share of the budget, or all that the other stores leave.
 func (s *Store) limit() int64 {
 	others := s.db.cacheUsed.Load() - s.memory.reported
-	return max(s.db.cacheBudget/s.db.stores.Load(), s.db.cacheBudget-others)
+	return max(s.Share(s.db.cacheBudget), s.db.cacheBudget-others)
 }
+
+// Share divides a budget equally among the open stores of the DB.
+func (s *Store) Share(budget int64) int64 { return budget / s.db.stores.Load() }
 
 // Full reports whether the epoch should end before more work is done.
 func (s *Store) Full() bool {
@@ -39,6 +44,9 @@ func (s *Store) Full() bool {
 // pointers to cells, other than those that were edited in this epoch.
 func (s *Store) Trim() {
 	m := &s.memory
+	for ; m.measured < len(s.dirty); m.measured++ {
+		s.dirty[m.measured].measure()
+	}
 	if unreported := m.used() - m.reported; unreported > reportStep || unreported < -reportStep {
 		s.db.cacheUsed.Add(unreported)
 		m.reported += unreported

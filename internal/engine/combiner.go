@@ -1,0 +1,137 @@
+package engine
+
+import (
+	"slices"
+
+	"github.com/mullion/mullion/aggregates"
+	"github.com/mullion/mullion/internal/plan"
+	"github.com/mullion/mullion/internal/tally"
+	"github.com/mullion/mullion/record"
+	"github.com/mullion/mullion/windowing"
+)
+
+// A combiner aggregates rows before a shuffle, so that a hot key costs little.
+//
+// The result is that of sending each row. A row ahead of its sender's
+// watermark is in no closed window, and the lane's watermark waits behind the
+// partials, so the receiver merges them before any of their windows close.
+type combiner struct {
+	task   *Task
+	set    *aggregates.Set
+	paneAt func(t int64) windowing.Window
+	pane   windowing.Window // of the last row, which most rows share
+	// spare groups keep their memory for the next epoch.
+	spare []*combined
+	// counts go to the step that the rows are meant for.
+	counts tally.Step
+}
+
+// partials are the groups of one lane.
+type partials struct {
+	byKey map[string]*combined
+	order []*combined
+}
+
+// combined holds the rows of one group. They are numbered from 1 across its
+// panes, which travel in one item, so the receiver can keep their order.
+type combined struct {
+	key   string
+	rows  uint64
+	panes []pane
+}
+
+type pane struct {
+	start int64
+	time  int64 // of one of its rows
+	group aggregates.Group
+}
+
+const (
+	// maxPanes keeps the search for a row's pane short.
+	maxPanes = 64
+	maxSpare = 1 << 14
+	// combinedOverhead is a group's share of the map and the lists.
+	combinedOverhead = 128
+)
+
+func newCombiner(t *Task, spec *plan.Combine) *combiner {
+	c := &combiner{task: t, paneAt: spec.Pane}
+	c.set = aggregates.NewSet(t.store.Region(0), spec.Calls(&c.counts), nil)
+	if spec.Pane == nil {
+		c.pane = windowing.Window{Start: record.StartOfTime, End: record.EndOfTime}
+	}
+	return c
+}
+
+func (c *combiner) add(l *lane, key []byte, change *record.Change) error {
+	time := change.NewTime
+	if time < c.pane.Start || time >= c.pane.End {
+		c.pane = c.paneAt(time)
+	}
+	g := l.partials.byKey[string(key)]
+	if g == nil {
+		g = c.newGroup(&l.partials, key)
+	}
+	i := len(g.panes) - 1
+	for i >= 0 && g.panes[i].start != c.pane.Start {
+		i--
+	}
+	fresh := i < 0
+	if fresh {
+		if len(g.panes) == maxPanes {
+			c.sendGroup(l, g)
+		}
+		// Reslicing finds the emptied group of an earlier use.
+		i, g.panes = len(g.panes), slices.Grow(g.panes, 1)[:len(g.panes)+1]
+		g.panes[i].start, g.panes[i].time = c.pane.Start, time
+	}
+	g.rows++
+	err := c.set.Accumulate(&g.panes[i].group, change.New, g.rows)
+	if fresh {
+		c.task.output.size += int64(c.set.Size(&g.panes[i].group))
+	}
+	return err
+}
+
+func (c *combiner) newGroup(p *partials, key []byte) *combined {
+	var g *combined
+	if last := len(c.spare) - 1; last >= 0 {
+		g, c.spare = c.spare[last], c.spare[:last]
+	} else {
+		g = new(combined)
+	}
+	if p.byKey == nil {
+		p.byKey = map[string]*combined{}
+	}
+	g.key = string(key)
+	p.byKey[g.key], p.order = g, append(p.order, g)
+	c.task.output.size += int64(combinedOverhead + len(key))
+	return g
+}
+
+// send moves all of a lane's partials into its body.
+func (c *combiner) send(l *lane) {
+	p := &l.partials
+	for _, g := range p.order {
+		c.sendGroup(l, g)
+		// Clearing the map would cost its whole capacity, for each row behind the watermark.
+		delete(p.byKey, g.key)
+		if len(c.spare) < maxSpare {
+			c.spare = append(c.spare, g)
+		}
+	}
+	clear(p.order)
+	p.order = p.order[:0]
+}
+
+func (c *combiner) sendGroup(l *lane, g *combined) {
+	item := record.AppendBytes(l.begin(itemPartials, g.panes[0].time), []byte(g.key))
+	item = record.AppendUint(record.AppendUint(item, g.rows), uint64(len(g.panes)))
+	for i := range g.panes {
+		p := &g.panes[i]
+		item = c.set.Append(record.AppendInt(item, p.time-l.base), &p.group)
+		c.set.Reset(&p.group)
+	}
+	g.rows, g.panes = 0, g.panes[:0]
+	c.task.outbox.end(l, item)
+}

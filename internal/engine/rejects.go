@@ -1,0 +1,116 @@
+package engine
+
+import (
+	"bytes"
+	"fmt"
+	"strconv"
+
+	"github.com/mullion/mullion/config"
+	"github.com/mullion/mullion/internal/format"
+	"github.com/mullion/mullion/record"
+)
+
+// The headers of dead letters and late rows.
+const (
+	HeaderCause     = "mullion.cause"
+	HeaderTopic     = "mullion.topic"
+	HeaderPartition = "mullion.partition"
+	HeaderOffset    = "mullion.offset"
+	// HeaderCut holds the size that a dead letter had before it was cut to fit its topic.
+	HeaderCut  = "mullion.cut"
+	HeaderStep = "mullion.step"
+	HeaderOp   = "mullion.op"
+)
+
+func header(key, value string) format.Header { return format.Header{Key: key, Value: []byte(value)} }
+
+func headersSize(headers []format.Header) int {
+	const lengths = 10 // two varints
+	size := 0
+	for _, h := range headers {
+		size += len(h.Key) + len(h.Value) + lengths
+	}
+	return size
+}
+
+// badRecord does with a source record what on_bad_record says.
+func (t *Task) badRecord(r *format.Record, cause string) error {
+	if t.options.Plan.OnBadRecord == config.Fail {
+		return t.fail(fmt.Errorf("bad record in topic %s, partition %d, at offset %d: %s (on_bad_record is fail; dead_letter would set it aside)",
+			r.Topic, r.Partition, r.Offset, cause))
+	}
+	t.options.Logger.Warn("bad record", "topic", r.Topic, "partition", r.Partition, "offset", r.Offset, "cause", cause)
+	t.deadLetter(r, header(HeaderCause, cause), header(HeaderTopic, r.Topic),
+		header(HeaderPartition, strconv.Itoa(int(r.Partition))), header(HeaderOffset, strconv.FormatInt(r.Offset, 10)))
+	return nil
+}
+
+// tooLarge does with a result that its topic would refuse what on_bad_record says.
+func (n *node) tooLarge(topic string, key []byte, size int) error {
+	t := n.task
+	n.tally.TooLarge++
+	cause := fmt.Sprintf("the result of step %s for the key %s has %d bytes, and topic %s takes %d; raise its max.message.bytes",
+		n.step.ID, format.Quote(string(key)), size, topic, t.maxBytes(topic))
+	if t.options.Plan.OnBadRecord == config.Fail {
+		return t.fail(fmt.Errorf("%s (on_bad_record is fail)", cause))
+	}
+	t.options.Logger.Warn("result too large", "cause", cause)
+	t.deadLetter(&format.Record{Key: key, Value: []byte(cause)},
+		header(HeaderCause, cause), header(HeaderTopic, topic), header(HeaderStep, n.step.ID))
+	return nil
+}
+
+// deadLetter writes a record with more headers. If that is too large, the key
+// has the first claim on the room, then the record's own headers, then the value.
+func (t *Task) deadLetter(r *format.Record, notes ...format.Header) {
+	if t.options.Plan.OnBadRecord != config.DeadLetter {
+		return
+	}
+	topic := t.options.Plan.DeadLetterTopic
+	size := len(r.Key) + len(r.Value) + headersSize(r.Headers)
+	if size+headersSize(notes) > t.maxBytes(topic) {
+		notes = append(notes, header(HeaderCut, strconv.Itoa(size)))
+	}
+	room := max(t.maxBytes(topic)-headersSize(notes), 0)
+	key := r.Key[:min(len(r.Key), room)]
+	room -= len(key)
+	var headers []format.Header
+	for i, h := range r.Headers {
+		if size := headersSize(r.Headers[i : i+1]); size <= room {
+			headers = append(headers, format.Header{Key: string([]byte(h.Key)), Value: bytes.Clone(h.Value)})
+			room -= size
+		}
+	}
+	t.output.add(topic, key, r.Value[:min(len(r.Value), room)], append(headers, notes...)...)
+}
+
+// Late writes the halves of a change to the late topic.
+func (n *node) Late(c *record.Change) error {
+	ofOld, ofNew := c.Ops()
+	if err := n.lateRow(ofOld, c.Old); err != nil {
+		return err
+	}
+	return n.lateRow(ofNew, c.New)
+}
+
+func (n *node) lateRow(op record.Op, row record.Row) error {
+	if row == nil {
+		return nil
+	}
+	n.tally.Late++
+	t := n.task
+	topic := t.options.Plan.LateTopic
+	if topic == "" {
+		return nil
+	}
+	if n.lateRows == nil {
+		n.lateRows = format.NewRowWriter(n.step.Input)
+	}
+	value := n.lateRows.Append(nil, row)
+	headers := []format.Header{header(HeaderStep, n.step.ID), header(HeaderOp, op.String())}
+	if size := len(value) + headersSize(headers); size > t.maxBytes(topic) {
+		return n.tooLarge(topic, nil, size)
+	}
+	t.output.add(topic, nil, value, headers...)
+	return nil
+}
