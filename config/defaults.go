@@ -32,7 +32,7 @@ func (p *Pipeline) deriveDefaults() {
 		}
 		// A duration is no expression, but it is plain what {gap: 30m} means.
 		if session := step.Window.Session; session != nil {
-			if gap, err := parseDuration(session.Gap.Text); err == nil && gap > 0 {
+			if gap, err := ParseDuration(session.Gap.Text); err == nil && gap > 0 {
 				session.Fixed, session.Gap = gap, Expr{}
 			}
 		}

@@ -80,13 +80,8 @@ func (s *Section) Refused(key string) bool {
 }
 
 // Choice returns which of its alternatives the section holds: the kind of a
-// step, a window's assigner, or an evictor. It is empty if Parse refused the choice.
-func (s *Section) Choice() string {
-	if s.Refused(s.choice) {
-		return ""
-	}
-	return s.choice
-}
+// step, a window's assigner, or an evictor. It is empty if it holds none, or several.
+func (s *Section) Choice() string { return s.choice }
 
 // At returns the position of the key's value, or of the section if the key is absent.
 func (s *Section) At(key string) Position {

@@ -97,7 +97,7 @@ func parseScalar(text string, out reflect.Value) (err error) {
 			err = fmt.Errorf("expected a number such as 2.5, not %s", quote(text))
 		}
 	case *time.Duration:
-		*target, err = parseDuration(text)
+		*target, err = ParseDuration(text)
 	case *Span:
 		*target, err = parseSpan(text)
 	case *ByteSize:

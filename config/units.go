@@ -28,8 +28,9 @@ var (
 	decimalType  = regexp.MustCompile(`^decimal\((\d{1,9}),(\d{1,9})\)$`)
 )
 
-// parseDuration reads Go's durations, with days in front.
-func parseDuration(text string) (time.Duration, error) {
+// ParseDuration reads a duration as a pipeline file spells it: Go's, with days
+// in front, in whole milliseconds.
+func ParseDuration(text string) (time.Duration, error) {
 	d, err := time.ParseDuration(text)
 	if parts := withDays.FindStringSubmatch(text); parts != nil {
 		d, err = addDays(parts[1], parts[2], parts[3])
@@ -67,7 +68,7 @@ func parseSpan(text string) (Span, error) {
 	var span Span
 	var err error
 	if parts := calendarSpan.FindStringSubmatch(text); parts == nil {
-		span.Duration, err = parseDuration(text)
+		span.Duration, err = ParseDuration(text)
 	} else if count, _ := strconv.Atoi(parts[1]); parts[2] == "w" {
 		span.Weeks = count
 	} else {

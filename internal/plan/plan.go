@@ -6,6 +6,8 @@
 package plan
 
 import (
+	"slices"
+
 	"github.com/mullion/mullion/aggregates"
 	"github.com/mullion/mullion/config"
 	"github.com/mullion/mullion/internal/expr"
@@ -24,7 +26,17 @@ type Plan struct {
 	OnBadRecord config.BadRecordPolicy
 	// DeadLetterTopic and LateTopic are empty if they are never written.
 	DeadLetterTopic, LateTopic string
+
+	// nodes are the steps of all stages, with what the planner knows about them.
+	nodes []*node
+	// origin is the part of the fingerprint that precedes the first stateful step.
+	origin settings
+	// notes are advice about a pipeline that is valid.
+	notes []string
 }
+
+// Timed reports whether any step reads the watermark.
+func (p *Plan) Timed() bool { return slices.ContainsFunc(p.nodes, (*node).readsWatermark) }
 
 // Source says how records become rows.
 type Source struct {
@@ -75,6 +87,9 @@ type Sink struct {
 	Where     *expr.Expr
 	Format    *format.Sink
 	Compacted bool
+
+	// summary gives the changelog and the key, for Describe.
+	summary string
 }
 
 // A Shuffle regroups rows between two stages.
