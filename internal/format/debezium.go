@@ -204,7 +204,7 @@ func (d *Decoder) readImage(row record.Row, columns []column) (err error) {
 			continue
 		}
 		if unavailable == nil {
-			unavailable = asBytes(d.scratch.keep(append(d.scratch.buffer, make([]byte, d.layout.Width/8+1)...)))
+			unavailable = asBytes(d.scratch.keep(append(d.scratch.buffer, make([]byte, len(d.layout.Declared)/8+1)...)))
 			row[d.layout.bitmap()] = record.String(asString(unavailable))
 		}
 		unavailable[c.index/8] |= 1 << (c.index % 8)

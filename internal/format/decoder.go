@@ -242,7 +242,7 @@ func (d *Decoder) readPrimaryKey(r *Record) error {
 		return err
 	}
 	err := d.readRecordFields(r)
-	for i := range d.layout.Width {
+	for i := range d.layout.Declared {
 		if !slices.Contains(d.layout.PrimaryKey, i) {
 			d.row[i] = record.Value{}
 		}

@@ -13,15 +13,14 @@ import "github.com/mullion/mullion/record"
 // The primary key of an Old may then be unknown, and only an index of the Kafka
 // keys can tell which rows it means.
 type EventLayout struct {
-	// Width is the number of declared fields.
-	Width      int
+	Declared   record.Schema
 	PrimaryKey []int
 }
 
 // KafkaKey returns the position of the hidden field with the Kafka key.
-func (l EventLayout) KafkaKey() int { return l.Width }
+func (l EventLayout) KafkaKey() int { return len(l.Declared) }
 
-func (l EventLayout) bitmap() int { return l.Width + 1 }
+func (l EventLayout) bitmap() int { return len(l.Declared) + 1 }
 
 // Keyed reports whether anything identifies the row.
 func (l EventLayout) Keyed(row record.Row) bool {

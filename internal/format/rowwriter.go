@@ -5,8 +5,6 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"github.com/go-faster/jx"
-
 	"github.com/mullion/mullion/record"
 )
 
@@ -67,13 +65,27 @@ func appendJSON(dst []byte, v record.Value) []byte {
 	}
 }
 
+// appendString does not use jx, whose writer would be allocated for each string.
 func appendString(dst []byte, s string) []byte {
+	const special, escapes, hex = "\"\\\n\r\t", `"\nrt`, "0123456789abcdef"
 	if !utf8.ValidString(s) {
 		s = strings.ToValidUTF8(s, string(utf8.RuneError))
 	}
-	w := jx.Writer{Buf: dst}
-	w.Str(s)
-	return w.Buf
+	dst = append(dst, '"')
+	plain := 0
+	for i := range len(s) {
+		c := s[i]
+		if c >= ' ' && c != '"' && c != '\\' {
+			continue
+		}
+		dst, plain = append(dst, s[plain:i]...), i+1
+		if known := strings.IndexByte(special, c); known >= 0 {
+			dst = append(dst, '\\', escapes[known])
+		} else {
+			dst = append(dst, '\\', 'u', '0', '0', hex[c>>4], hex[c&0xF])
+		}
+	}
+	return append(append(dst, s[plain:]...), '"')
 }
 
 // appendCompact appends valid JSON without the spaces between its tokens.

@@ -127,7 +127,7 @@ func (s *Source) NeedsIndex() bool {
 
 // Layout describes the raw events of a source that NeedsTable.
 func (s *Source) Layout() EventLayout {
-	return EventLayout{Width: len(s.spec.Fields), PrimaryKey: s.spec.PrimaryKey}
+	return EventLayout{Declared: s.Declared(), PrimaryKey: s.spec.PrimaryKey}
 }
 
 // KeyOnly reports whether the Old half of a decoded change only names the row
