@@ -1,0 +1,56 @@
+// Package admin holds the commands that look at a pipeline, or delete it, from
+// outside its instances.
+package admin
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+
+	"github.com/mullion/mullion/internal/cluster"
+	"github.com/mullion/mullion/internal/plan"
+	"github.com/mullion/mullion/internal/statedir"
+)
+
+// Check returns the error with which run would refuse to start, or else its findings. It changes nothing.
+func Check(ctx context.Context, p *plan.Plan, logger *slog.Logger) (findings []string, err error) {
+	c, err := cluster.Connect(ctx, p, logger)
+	if err != nil {
+		return nil, err
+	}
+	defer c.Close()
+	if path, err := statedir.Path(p.Config); err == nil {
+		if err := statedir.Inspect(path, p.Config.Name, c.ID); err != nil {
+			return nil, err
+		}
+	}
+	view, err := c.Inspect(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if err := view.CheckFlush(false); err != nil {
+		return nil, err
+	}
+	if err := c.CheckRetained(ctx, view); err != nil {
+		return nil, err
+	}
+	for _, name := range p.Source.Topics {
+		findings = append(findings, fmt.Sprintf("source topic %s has %d partitions", name, view.Topics[name].Partitions))
+	}
+	if view.Identity == nil {
+		findings = append(findings, "the pipeline has no stored state, so the next run is its first")
+	} else {
+		findings = append(findings, "the file fits the stored state")
+	}
+	for _, t := range view.Lacking() {
+		if view.Topics[t.Name] == nil {
+			findings = append(findings, "run will create topic "+t.Name)
+		} else {
+			findings = append(findings, "run will add partitions to topic "+t.Name)
+		}
+	}
+	for _, warning := range view.Warnings() {
+		findings = append(findings, "warning: "+warning)
+	}
+	return findings, nil
+}

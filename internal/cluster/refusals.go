@@ -1,0 +1,218 @@
+package cluster
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/mullion/mullion/internal/plan"
+)
+
+// check compares the plan, the topics and the identity, and settles the layout.
+func (v *View) check() error {
+	if err := v.checkPlan(); err != nil {
+		return err
+	}
+	if err := v.checkSources(); err != nil {
+		return err
+	}
+	v.settleLayout()
+	return cmp.Or(v.checkInternal(), v.checkLacking())
+}
+
+func (v *View) checkPlan() error {
+	if v.Identity == nil {
+		return nil
+	}
+	if err := v.plan.Compatible(v.Identity.Fingerprint); err != nil {
+		return &Refusal{Cause: err.Error()} // which names the way out itself
+	}
+	var stored []string
+	for _, s := range v.Identity.Sources {
+		stored = append(stored, s.Name)
+	}
+	if !slices.Equal(stored, v.plan.Source.Topics) {
+		return refuse("Undo the change, or give the pipeline a new name; or "+startOver,
+"source.topics is %v, but the stored state was built from %v", v.plan.Source.Topics, stored)
+	}
+	return nil
+}
+
+func (v *View) checkSources() error {
+	for i, name := range v.plan.Source.Topics {
+		topic := v.Topics[name]
+		if topic == nil {
+			return refuse("Create it, or correct source.topics", "source topic %s does not exist", name)
+		}
+		if v.Identity == nil {
+			continue
+		}
+		switch stored := v.Identity.Sources[i]; {
+		case stored.ID != topic.ID.String() || int(topic.Partitions) < len(stored.Start):
+			return refuse(startOver, "source topic %s was deleted and recreated, so the stored offsets mean nothing in it", name)
+		case int(topic.Partitions) > len(stored.Start) && v.plan.Stages[0].Keyed:
+			return refuse(startOver, "source topic %s has grown from %d to %d partitions, which moves keys away from "+
+				"the state that this pipeline keeps per source partition", name, len(stored.Start), topic.Partitions)
+		}
+	}
+	return nil
+}
+
+func (v *View) checkInternal() error {
+	for _, t := range v.plan.Topics() {
+		if !t.Internal() {
+			continue
+		}
+		found, policy := v.Topics[t.Name], t.Settings["cleanup.policy"]
+		if v.Identity != nil && t.Role != plan.MetaTopic {
+			if found == nil {
+				return refuse(startOver, "internal topic %s is missing, and what it held is lost", t.Name)
+			}
+			if found.ID.String() != v.Identity.Internal[t.Name] {
+				return refuse(startOver, "internal topic %s was deleted and recreated, and what it held is lost", t.Name)
+			}
+		}
+		if found != nil && found.policy() != policy {
+			return refuse("Set cleanup.policy="+policy+" on it. If records are already gone, "+startOver,
+				"internal topic %s has cleanup.policy=%s, under which Kafka would remove records that are needed", t.Name, found.policy())
+		}
+	}
+	return nil
+}
+
+func (v *View) checkLacking() error {
+	if v.plan.Config.Kafka.CreateTopics {
+		return nil
+	}
+	var lacking []string
+	for _, t := range v.Lacking() {
+		if needed := v.needed(t); needed > 1 {
+			lacking = append(lacking, fmt.Sprintf("%s (with %d partitions)", t.Name, needed))
+		} else {
+			lacking = append(lacking, t.Name)
+		}
+	}
+	if len(lacking) == 0 {
+		return nil
+	}
+	return refuse("Provide them with the settings that `processor check` prints",
+		"kafka.create_topics is false, and these topics are missing or have too few partitions: %s", strings.Join(lacking, ", "))
+}
+
+// Warnings lists settings that are risky but have done no harm yet.
+func (v *View) Warnings() []string {
+	var warnings []string
+	for _, t := range v.plan.Topics() {
+		found := v.Topics[t.Name]
+		if found == nil || !t.Internal() {
+			continue
+		}
+		for _, setting := range []string{"retention.ms", "retention.bytes", "max.message.bytes"} {
+			want, have := t.Settings[setting], found.settings[setting]
+			if want != "" && have != "" && have != want {
+				warnings = append(warnings, fmt.Sprintf("topic %s has %s=%s and should have %s", t.Name, setting, have, want))
+			}
+		}
+	}
+	return warnings
+}
+
+// checkUnused keeps a lost meta topic from being taken for a first run.
+func (c *Cluster) checkUnused(ctx context.Context, v *View) error {
+	var internal []Partition
+	for _, name := range c.stateTopics() {
+		if found := v.Topics[name]; found != nil {
+			internal = append(internal, found.partitions()...)
+		}
+	}
+	ends, err := c.Offsets(ctx, LogEnd, internal)
+	if err != nil {
+		return err
+	}
+	const lost = "internal topic %s is missing, recreated or empty, but the pipeline has run before: %s"
+	for p, end := range ends {
+		if end > 0 {
+			return refuse(startOver, lost, c.plan.MetaTopic(), "topic "+p.Topic+" has records")
+		}
+	}
+	committed, err := c.Committed(ctx, Partitions(v.Stage(0)))
+	if len(committed) > 0 {
+		return refuse(startOver, lost, c.plan.MetaTopic(), "group "+c.group+" has its offsets")
+	}
+	return err
+}
+
+// CheckFlush refuses a pipeline that a flush has finished, and one that is in
+// the middle of a flush unless this run is to complete it.
+func (v *View) CheckFlush(flushing bool) error {
+	switch {
+	case v.Flush == nil:
+		return nil
+	case v.Flush.Done:
+		return refuse(startOver, "the pipeline was finished by --flush: its windows are closed, and every new record would be late")
+	case !flushing:
+		return refuse("Run it with --stop-at-end --flush to complete that; or "+startOver,
+			"a --flush has begun and not finished: some windows are closed for good")
+	}
+	return nil
+}
+
+// CheckRetained refuses if source records were deleted before they were processed.
+func (c *Cluster) CheckRetained(ctx context.Context, v *View) error {
+	if v.Identity == nil {
+		return nil
+	}
+	// An unreachable partition must not keep the others from starting; its task checks for itself.
+	listing, cancel := context.WithTimeout(ctx, connectTimeout)
+	defer cancel()
+	sources := Partitions(v.Stage(0))
+	starts, _ := c.Offsets(listing, LogStart, sources)
+	ctx, cancel = context.WithTimeout(ctx, patience)
+	defer cancel()
+	committed, err := c.Committed(ctx, sources)
+	for _, p := range sources {
+		if progress, ok := committed[p]; ok && progress.Offset < starts[p] {
+			return agedOut(p, progress.Offset, starts[p])
+		}
+	}
+	return err
+}
+
+func agedOut(p Partition, offset, start int64) error {
+	return refuse("Raise the topic's retention, so that it does not happen again; "+startOver,
+		"%d records of %s aged out or were deleted before they were processed: the pipeline is at offset %d, and the log starts at %d",
+		start-offset, p, offset, start)
+}
+
+// ExplainOutOfRange says why a task's offset is not in its partition. It
+// returns a Refusal unless another owner has simply moved on.
+func (c *Cluster) ExplainOutOfRange(ctx context.Context, p Partition, offset int64) error {
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	start, err := c.Offset(ctx, LogStart, p)
+	if err != nil {
+		return err
+	}
+	end, err := c.Offset(ctx, LogEnd, p)
+	if err != nil {
+		return err
+	}
+	progress, ok, err := c.Settled(ctx, p)
+	switch {
+	case err != nil:
+		return err
+	case offset > end:
+		return refuse(startOver, "the pipeline is at offset %d of %s, which now ends at %d: the cluster has lost records", offset, p, end)
+	case offset < start && (!ok || progress.Offset < start):
+		return agedOut(p, max(offset, progress.Offset), start)
+	}
+	return fmt.Errorf("offset %d of %s was out of range", offset, p)
+}
+
+// LostChangelog refuses a changelog partition that does not reach the last commit.
+func LostChangelog(p Partition, committed, start, end int64) error {
+	return refuse(startOver, "changelog %s has lost records: the last commit ended at offset %d, but it holds only offsets %d up to %d",
+		p, committed, start, end)
+}

@@ -1,0 +1,169 @@
+package cluster
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/mullion/mullion/internal/engine"
+	"github.com/mullion/mullion/internal/plan"
+)
+
+// A View is how the pipeline stood in the cluster at one moment.
+type View struct {
+	meta
+	Topics Topics
+	Layout engine.Layout
+	plan   *plan.Plan
+}
+
+// An Input is the partition that one task reads.
+type Input struct {
+	Partition
+	Task engine.TaskID
+	// Start is where the task begins if it has no checkpoint.
+	Start int64
+}
+
+// Inputs lists the inputs of all tasks, stage by stage.
+func (v *View) Inputs() []Input {
+	var inputs []Input
+	for i, name := range v.plan.Source.Topics {
+		for _, p := range v.Topics[name].partitions() {
+			input := Input{Partition: p, Task: engine.TaskID{Input: i, Partition: p.Index}}
+			if v.Identity != nil && int(p.Index) < len(v.Identity.Sources[i].Start) {
+				input.Start = v.Identity.Sources[i].Start[p.Index]
+			}
+			inputs = append(inputs, input)
+		}
+	}
+	for stage := 1; stage < len(v.plan.Stages); stage++ {
+		for index := range v.Layout.Shuffles[stage] {
+			p := Partition{v.plan.Stages[stage].Shuffle.Topic, index}
+			inputs = append(inputs, Input{Partition: p, Task: engine.TaskID{Stage: stage, Partition: index}})
+		}
+	}
+	return inputs
+}
+
+// Stage lists the inputs of one stage's tasks.
+func (v *View) Stage(stage int) []Input {
+	return slices.DeleteFunc(v.Inputs(), func(in Input) bool { return in.Task.Stage != stage })
+}
+
+// Partitions returns the inputs' partitions.
+func Partitions(inputs []Input) []Partition {
+	partitions := make([]Partition, len(inputs))
+	for i, in := range inputs {
+		partitions[i] = in.Partition
+	}
+	return partitions
+}
+
+// settleLayout takes the partition counts from the identity or, before the first run, from the topics.
+func (v *View) settleLayout() {
+	var counts []int32
+	if v.Identity == nil {
+		for _, name := range v.plan.Source.Topics {
+			counts = append(counts, v.Topics[name].Partitions)
+		}
+		v.Layout = engine.NewLayout(v.plan, counts)
+		return
+	}
+	for _, source := range v.Identity.Sources {
+		counts = append(counts, int32(len(source.Start)))
+	}
+	v.Layout = engine.Layout{Source: counts, Shuffles: v.Identity.Shuffles}
+}
+
+// Inspect looks at the cluster, changes nothing, and returns a Refusal if the
+// plan cannot run on what is there. A flush is the caller's to judge.
+func (c *Cluster) Inspect(ctx context.Context) (*View, error) {
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	// The answers come from several brokers at several moments, while other
+	// instances may be setting the pipeline up. Only a refusal that lasts is one.
+	const looks, pause = 3, 250 * time.Millisecond
+	for look := 1; ; look++ {
+		v, err := c.inspectOnce(ctx)
+		if _, refused := errors.AsType[*Refusal](err); !refused || look == looks || !Sleep(ctx, pause) {
+			return v, err
+		}
+	}
+}
+
+func (c *Cluster) inspectOnce(ctx context.Context) (*View, error) {
+	v, err := c.view(ctx)
+	if err == nil {
+		err = v.check()
+	}
+	if err != nil {
+		return nil, err
+	}
+	if v.Identity == nil {
+		return v, c.checkUnused(ctx, v)
+	}
+	return v, nil
+}
+
+func (c *Cluster) view(ctx context.Context) (*View, error) {
+	topics, err := c.describe(ctx, c.topicNames())
+	if err != nil {
+		return nil, err
+	}
+	m, err := c.readMeta(ctx, topics[c.plan.MetaTopic()])
+	return &View{meta: m, Topics: topics, plan: c.plan}, err
+}
+
+// Establish creates the topics that a View lacks and, at the first run, the
+// identity. Of several instances that do so at once, all adopt the same one.
+func (c *Cluster) Establish(ctx context.Context, v *View) (*View, error) {
+	if v.Identity != nil && len(v.Lacking()) == 0 {
+		return v, nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, 4*patience)
+	defer cancel()
+	if err := c.provide(ctx, v); err != nil {
+		return nil, err
+	}
+	if v.Identity == nil {
+		if err := c.propose(ctx, v); err != nil {
+			return nil, err
+		}
+	}
+	return persist(ctx, func() (*View, error) {
+		v, err := c.Inspect(ctx)
+		if err == nil && (v.Identity == nil || len(v.Lacking()) > 0) {
+			err = fmt.Errorf("the pipeline's topics are %w", errPending)
+		}
+		return v, err
+	})
+}
+
+// Unchanged returns an error if a topic has gone, was recreated, has another
+// cleanup policy, or is a source that has grown. Inspect tells what that means.
+// If the cluster does not answer, nothing is known to have changed.
+func (c *Cluster) Unchanged(ctx context.Context, v *View) error {
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	topics, err := c.describe(ctx, c.topicNames())
+	if err != nil {
+		c.logger.Debug("cannot check the topics", "error", err)
+		return nil
+	}
+	return v.Differs(topics)
+}
+
+// Differs is Unchanged, for topics that are already described.
+func (v *View) Differs(topics Topics) error {
+	for name, was := range v.Topics {
+		now := topics[name]
+		if now == nil || now.ID != was.ID || now.policy() != was.policy() ||
+			now.Partitions > was.Partitions && slices.Contains(v.plan.Source.Topics, name) {
+			return fmt.Errorf("topic %s has changed", name)
+		}
+	}
+	return nil
+}

@@ -1,0 +1,134 @@
+// Package daemon runs a plan on Kafka, exactly once.
+//
+// An instance lives through sessions. A session is one membership of the
+// group, one transactional producer and the tasks that the group assigns. Each
+// task has a goroutine, and hands its frozen epochs to the one committer.
+//
+// There is one way to recover. Whatever goes wrong, the session ends and all
+// memory is discarded, because the outcome of the last commit may be unknown.
+// The next session learns it from the changelog. Only errors that it would
+// meet again end the instance.
+package daemon
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"log/slog"
+	"sync/atomic"
+	"time"
+
+	"github.com/mullion/mullion/internal/cluster"
+	"github.com/mullion/mullion/internal/monitor"
+	"github.com/mullion/mullion/internal/plan"
+	"github.com/mullion/mullion/internal/statedir"
+)
+
+// Options say how to run, beyond what the plan's Config says.
+type Options struct {
+	// StopAtEnd ends the run once all that the source held at its start is committed.
+	StopAtEnd bool
+	// Flush, with StopAtEnd, first closes all event-time windows, which finishes the pipeline.
+	Flush bool
+	// Logger defaults to none.
+	Logger *slog.Logger
+}
+
+// An instance is what outlives sessions.
+type instance struct {
+	Options
+	plan    *plan.Plan
+	dir     *statedir.Dir
+	metrics *monitor.Metrics
+	size    epochSize
+	// current is nil between sessions.
+	current atomic.Pointer[session]
+	// storeFailed gets the error after which Pebble cannot even be closed.
+	storeFailed chan error
+
+	reached bool // a broker has answered once
+	// identity is the id of the pipeline's identity, from the first session on.
+	identity string
+	// ends holds, with StopAtEnd, where each source partition is read to.
+	ends    map[string][]int64
+	strikes strikes
+}
+
+// Run runs the plan until ctx ends, and then commits once more and returns nil.
+// It waits out any outage of the brokers, except at its start. An empty
+// http.listen serves nothing.
+func Run(ctx context.Context, p *plan.Plan, o Options) (err error) {
+	if o.Flush && !o.StopAtEnd {
+		return errors.New("a flush needs stop-at-end")
+	}
+	o.Logger = cmp.Or(o.Logger, slog.New(slog.DiscardHandler))
+	in := &instance{Options: o, plan: p, metrics: monitor.NewMetrics(p), storeFailed: make(chan error, 1), strikes: strikes{}}
+	path, err := statedir.Path(p.Config)
+	if err != nil {
+		return err
+	}
+	if in.dir, err = statedir.Open(path, p.Config.Name); err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, in.dir.Close()) }()
+	if address := p.Config.HTTP.Listen; address != "" {
+		server, err := monitor.Serve(address, in.metrics, in.ready)
+		if err != nil {
+			return err
+		}
+		defer func() { _ = server.Close() }()
+		o.Logger.Info("listening", "address", server.Address)
+	}
+	done := make(chan error, 1)
+	go func() { done <- in.supervise(ctx) }()
+	select {
+	case err = <-done:
+	case err = <-in.storeFailed:
+	}
+	return in.explain(err)
+}
+
+// supervise runs one session after another.
+func (in *instance) supervise(ctx context.Context) error {
+	for failures := 0; ; failures++ {
+		began := time.Now()
+		err := in.runSession(ctx)
+		if err == nil {
+			return nil
+		}
+		if ctx.Err() != nil && !isFinal(err) {
+			if !errors.Is(err, context.Canceled) {
+				in.Logger.Warn("stopped without a last commit; that work will be redone", "error", err)
+			}
+			return nil
+		}
+		if final := in.prepareRecovery(err); final != nil {
+			return final
+		}
+		if time.Since(began) > time.Minute {
+			failures = 0
+		}
+		pause := cluster.Backoff(failures + 3)
+		in.metrics.Recoveries.Inc()
+		in.Logger.Warn("recovering from the last commit", "cause", err, "in", pause.Round(time.Millisecond))
+		if !cluster.Sleep(ctx, pause) {
+			return nil
+		}
+	}
+}
+
+func (in *instance) ready() error {
+	if s := in.current.Load(); s != nil {
+		return s.ready()
+	}
+	return errors.New("connecting to Kafka")
+}
+
+func (in *instance) id() string { return cmp.Or(in.plan.Config.Kafka.InstanceID, in.dir.Instance()) }
+
+func signal(c chan<- struct{}) {
+	select {
+	case c <- struct{}{}:
+	default:
+	}
+}

@@ -1,0 +1,216 @@
+package daemon
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"sync/atomic"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/mullion/mullion/internal/cluster"
+	"github.com/mullion/mullion/internal/engine"
+	"github.com/mullion/mullion/internal/fetch"
+	"github.com/mullion/mullion/internal/format"
+	"github.com/mullion/mullion/internal/monitor"
+	"github.com/mullion/mullion/internal/pace"
+	"github.com/mullion/mullion/internal/restore"
+	"github.com/mullion/mullion/statestore"
+)
+
+// errStopped unwinds a task that is to stop.
+var errStopped = errors.New("the task was stopped")
+
+// A task restores and then processes one partition, on a goroutine of its own.
+type task struct {
+	s         *session
+	input     cluster.Input
+	changelog *cluster.Topic
+	logger    *slog.Logger
+	gauges    *monitor.Task
+	// ctx ends when the task is to stop: after a last commit, unless the session has ended too.
+	ctx      context.Context
+	cancel   context.CancelFunc
+	done     chan struct{}
+	restored atomic.Bool
+	// news wakes the task between batches.
+	news chan struct{}
+	goal atomic.Pointer[goal]
+
+	// The rest belongs to the task's goroutine, unless noted.
+	store  *statestore.Store
+	engine *engine.Task
+	cursor *fetch.Cursor
+	record format.Record
+	// next is the offset after what the engine has been given.
+	next int64
+	epochs
+	pacing
+}
+
+func newTask(s *session, input cluster.Input) *task {
+	t := &task{
+		s: s, input: input, changelog: s.view.Topics[s.plan.ChangelogTopic(input.Task.Stage, input.Task.Input)],
+		logger: s.Logger.With("task", input.String()), gauges: s.metrics.Task(input.Topic, input.Index),
+		done: make(chan struct{}), news: make(chan struct{}, 1),
+		epochs: epochs{called: make(chan struct{}, 1)},
+	}
+	t.idleAt = cluster.NotIdle
+	t.idleTarget.Store(pace.None)
+	t.ctx, t.cancel = context.WithCancel(s.ctx)
+	context.AfterFunc(t.ctx, func() { t.call(callStop) })
+	return t
+}
+
+func (t *task) run(verify func() error) error {
+	defer close(t.done)
+	defer t.gauges.Close()
+	defer t.s.survivePebble()
+	err := t.restore(verify)
+	if err == nil {
+		err = t.work()
+	} else if t.ctx.Err() != nil {
+		err = nil // the next owner restores
+	}
+	if err != nil {
+		// Before done is closed, which lets a rebalance go on.
+		t.s.fail(err)
+	}
+	return nil
+}
+
+func (t *task) restore(verify func() error) error {
+	if err := verify(); err != nil {
+		return err
+	}
+	progress, known, err := t.s.cluster.Settled(t.ctx, t.input.Partition)
+	if err != nil {
+		return err
+	}
+	if t.reported = progress; known {
+		t.gauges.Progress(progress.Offset, progress.Watermark, false)
+	}
+	position, err := restore.Job{
+		Cluster: t.s.cluster, DB: t.s.db, Task: t.input.Task.Store(), Changelog: t.changelog, Partition: t.input.Index,
+		Committed: progress.Changelog, Turns: t.s.restoreTurns, Logger: t.logger,
+		Progress: func(records int, left int64) {
+			t.s.metrics.RestoredRecords.Add(float64(records))
+			t.gauges.RestoreLeft(left)
+		},
+	}.Run(t.ctx)
+	t.logged = position.Offset
+	return err
+}
+
+// work opens the restored state and processes until the task is stopped.
+func (t *task) work() (err error) {
+	if t.store, err = t.s.db.Store(t.input.Task.Store()); err != nil {
+		return t.broken(err)
+	}
+	t.engine, err = engine.NewTask(engine.Options{
+		Plan: t.s.plan, Layout: t.s.view.Layout, ID: t.input.Task, Store: t.store, MaxBytes: t.s.maxBytes,
+		Yield: t.yield, Logger: t.logger, Metrics: t.s.metrics.User,
+	})
+	if err != nil {
+		return t.broken(errors.Join(err, t.store.Close()))
+	}
+	if err = t.loop(); errors.Is(err, errStopped) {
+		err = nil
+	}
+	if closing := errors.Join(t.engine.Close(), t.store.Close()); err == nil {
+		err = t.broken(closing)
+	}
+	return err
+}
+
+// broken marks an error of the engine or the store, which a replay would repeat.
+func (t *task) broken(err error) error {
+	if err == nil || errors.Is(err, errStopped) {
+		return err
+	}
+	return finalError{fmt.Errorf("task %s: %w", t.input, err)}
+}
+
+func (t *task) loop() error {
+	var checkpointed bool
+	if t.next, checkpointed = t.engine.Offset(); !checkpointed {
+		t.next = t.input.Start
+	}
+	t.cursor = t.s.cluster.Fetcher.Open(t.s.view.Topics[t.input.Topic].Partition(t.input.Index), t.next, t.s.endOf(t.input), t.news)
+	defer t.cursor.Close()
+	t.lastRecord, t.persisted = time.Now(), time.Now()
+	t.maxWork = t.s.size.work()
+	t.gauges.Progress(t.next, t.engine.Watermark(), false)
+	t.gauges.Restoring(false)
+	t.restored.Store(true)
+	t.s.committer.enrol(t)
+	defer t.s.committer.withdraw(t)
+	defer t.s.pacer.withdraw(t)
+
+	for {
+		busy, err := t.step(time.Now())
+		if err != nil {
+			return err
+		}
+		if !busy && t.calls.Load() == 0 {
+			select {
+			case <-t.news:
+			case <-t.called:
+			}
+		}
+	}
+}
+
+// step does what is due and one batch, and reports whether more may be waiting.
+func (t *task) step(now time.Time) (busy bool, err error) {
+	if err := t.engine.Tick(now.UnixMilli()); err != nil {
+		return false, t.broken(err)
+	}
+	if !t.mustPause() {
+		if busy, err = t.cursor.Read(t.process); errors.Is(err, kerr.OffsetOutOfRange) {
+			err = t.s.cluster.ExplainOutOfRange(t.s.ctx, t.input.Partition, t.next)
+		}
+		if err != nil {
+			return false, err
+		}
+	}
+	if err := t.keepPace(now); err != nil {
+		return false, t.broken(err)
+	}
+	if err := t.serve(now, false); err != nil {
+		return false, t.broken(err)
+	}
+	if busy {
+		signal(t.s.committer.activity)
+		return true, nil
+	}
+	return false, t.broken(t.pursueGoal())
+}
+
+// process gives the engine one batch.
+func (t *task) process(records []*kgo.Record) error {
+	in := &t.record
+	in.Topic, in.Partition = t.input.Topic, t.input.Index
+	if len(records) > 0 {
+		t.sawRecords(len(records))
+	}
+	for _, r := range records {
+		in.Offset, in.Timestamp, in.Key, in.Value, in.Headers = r.Offset, fetch.Millis(r), r.Key, r.Value, in.Headers[:0]
+		for _, h := range r.Headers {
+			in.Headers = append(in.Headers, format.Header(h))
+		}
+		if err := t.engine.Process(in); err != nil {
+			return t.broken(err)
+		}
+		t.next = r.Offset + 1
+	}
+	in.Key, in.Value = nil, nil // or they would pin the batch
+	if next := t.cursor.Position(); next > t.next {
+		t.engine.Skip(next)
+		t.next = next
+	}
+	return nil
+}

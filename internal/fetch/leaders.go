@@ -1,0 +1,104 @@
+package fetch
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kmsg"
+)
+
+const (
+	noLeader = -1
+	// A deposed leader that is cut off from the cluster reports no error, so
+	// leaders are looked up this often even when all seems well.
+	leaderMaxAge = 30 * time.Second
+)
+
+// loseLeader takes a cursor out of the lanes until its leader has been looked
+// up again, after a pause that grows with its failures in a row.
+func (f *Fetcher) loseLeader(c *Cursor) {
+	c.leader = noLeader
+	c.lookUpAt = time.Now().Add(min(10*time.Millisecond<<min(c.failures, 7), time.Second))
+	c.failures++
+	signal(f.leaderless)
+}
+
+// followLeaders finds the leaders of the cursors' partitions, for as long as it takes.
+func (f *Fetcher) followLeaders() {
+	refreshAt := time.Now().Add(leaderMaxAge)
+	for f.ctx.Err() == nil {
+		if wait := time.Until(f.nextLookUp(refreshAt)); wait > 0 {
+			select {
+			case <-f.ctx.Done():
+			case <-f.leaderless:
+			case <-time.After(wait):
+			}
+			continue
+		}
+		refreshAt = time.Now().Add(leaderMaxAge)
+		req, cursors := f.leaderRequest()
+		var topics []kmsg.MetadataResponseTopic
+		if resp, err := req.RequestWith(f.ctx, f.eager); err == nil {
+			topics = resp.Topics
+		}
+		f.learnLeaders(cursors, topics)
+	}
+}
+
+func (f *Fetcher) nextLookUp(latest time.Time) time.Time {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	for _, c := range f.cursors {
+		if c.leader == noLeader && c.lookUpAt.Before(latest) {
+			latest = c.lookUpAt
+		}
+	}
+	return latest
+}
+
+func (f *Fetcher) leaderRequest() (*kmsg.MetadataRequest, []*Cursor) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	req := kmsg.NewPtrMetadataRequest()
+	req.Topics = []kmsg.MetadataRequestTopic{} // nil would mean all
+	for _, c := range f.cursors {
+		if !slices.ContainsFunc(req.Topics, func(t kmsg.MetadataRequestTopic) bool { return *t.Topic == c.partition.Topic }) {
+			req.Topics = append(req.Topics, kmsg.MetadataRequestTopic{Topic: &c.partition.Topic})
+		}
+	}
+	return req, slices.Clone(f.cursors)
+}
+
+func (f *Fetcher) learnLeaders(cursors []*Cursor, topics []kmsg.MetadataResponseTopic) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	for _, c := range cursors {
+		for _, t := range topics {
+			if t.ErrorCode == 0 && t.Topic != nil && *t.Topic == c.partition.Topic {
+				f.learnLeader(c, t)
+			}
+		}
+		if c.leader == noLeader {
+			f.loseLeader(c)
+		}
+	}
+	f.changed.Broadcast()
+}
+
+func (f *Fetcher) learnLeader(c *Cursor, t kmsg.MetadataResponseTopic) {
+	if t.TopicID != c.partition.TopicID {
+		c.fail(fmt.Errorf("topic %s was deleted and created again", c.partition.Topic))
+		return
+	}
+	for _, p := range t.Partitions {
+		if p.Partition == c.partition.Index && p.LeaderEpoch >= c.leaderEpoch {
+			c.leader, c.leaderEpoch = p.Leader, p.LeaderEpoch
+		}
+	}
+	if broker := c.leader; broker != noLeader && !f.brokers[broker] {
+		f.brokers[broker] = true
+		f.running.Go(func() { f.serve(lane{broker: broker}) })
+		f.running.Go(func() { f.serve(lane{broker: broker, patient: true}) })
+	}
+}

@@ -1,0 +1,150 @@
+// Package monitor shows a running instance to the outside: Prometheus metrics
+// and probes over HTTP. Labels hold only names from the pipeline file and
+// partition numbers, never anything from a record.
+package monitor
+
+import (
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/collectors"
+	"github.com/prometheus/client_golang/prometheus/promauto"
+
+	"github.com/mullion/mullion/internal/engine"
+	"github.com/mullion/mullion/internal/plan"
+	"github.com/mullion/mullion/internal/tally"
+	"github.com/mullion/mullion/record"
+)
+
+// A count is a counter that is fed from one field of a tally.
+type count[T any] struct {
+	name, help string
+	of         func(*T) int64
+}
+
+var sourceCounts = []count[tally.Source]{
+	{"source_records_total", "Source records processed.", func(t *tally.Source) int64 { return t.Records }},
+	{"source_bad_records_total", "Source records that were bad.", func(t *tally.Source) int64 { return t.Bad }},
+	{"source_tombstones_total", "Tombstones skipped on a source that is not upsert.", func(t *tally.Source) int64 { return t.Tombstones }},
+}
+
+var stepCounts = []count[tally.Step]{
+	{"step_late_rows_total", "Rows that came after all their windows were dropped.", func(t *tally.Step) int64 { return t.Late }},
+	{"step_unassigned_rows_total", "Rows that fell between windows.", func(t *tally.Step) int64 { return t.Unassigned }},
+	{"step_orphan_retractions_total", "Retractions of something that was not held.", func(t *tally.Step) int64 { return t.OrphanRetractions }},
+	{"step_duplicates_total", "Rows that deduplicate dropped.", func(t *tally.Step) int64 { return t.Duplicates }},
+	{"step_failed_expressions_total", "Expressions that failed and gave null.", func(t *tally.Step) int64 { return t.FailedExpressions }},
+	{"step_overflows_total", "Sums that did not fit their type and gave null.", func(t *tally.Step) int64 { return t.Overflows }},
+	{"step_unavailable_values_total", "Columns that Debezium left out of rows that were not held.", func(t *tally.Step) int64 { return t.UnavailableValues }},
+	{"step_oversized_results_total", "Results too large for their topic.", func(t *tally.Step) int64 { return t.TooLarge }},
+}
+
+// A feed adds a tally to the series of one source topic or step.
+type feed[T any] []series[T]
+
+type series[T any] struct {
+	counter prometheus.Counter
+	of      func(*T) int64
+}
+
+func (f feed[T]) add(t *T) {
+	for _, s := range f {
+		if n := s.of(t); n > 0 {
+			s.counter.Add(float64(n))
+		}
+	}
+}
+
+// Metrics are those of one instance. They are safe for concurrent use.
+type Metrics struct {
+	CommitFailures, Recoveries, RestoredRecords, DriftPauses prometheus.Counter
+	DiskBytes, CacheBytes                                    prometheus.Gauge
+
+	registry       *prometheus.Registry
+	factory        promauto.Factory
+	commitDuration prometheus.Histogram
+	sources        []feed[tally.Source] // by source topic
+	steps          [][]feed[tally.Step] // by stage and step
+	tasks          taskGauges
+	user           *userSeries
+}
+
+// NewMetrics returns the metrics of a plan, with every counter at zero.
+func NewMetrics(p *plan.Plan) *Metrics {
+	registry := prometheus.NewRegistry()
+	registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	m := &Metrics{registry: registry, factory: promauto.With(prometheus.WrapRegistererWithPrefix("mullion_", registry))}
+	m.CommitFailures = m.counter("commit_failures_total", "Transactions that failed, or whose outcome is unknown.").WithLabelValues()
+	m.Recoveries = m.counter("recoveries_total", "Times that the instance discarded its memory and started again.").WithLabelValues()
+	m.RestoredRecords = m.counter("restored_records_total", "Changelog records read by restores.").WithLabelValues()
+	m.DriftPauses = m.counter("drift_pauses_total", "Times that a source partition was paused for running ahead.").WithLabelValues()
+	m.DiskBytes = m.gauge("state_disk_bytes", "Size of the local state on disk.").WithLabelValues()
+	m.CacheBytes = m.gauge("state_cache_bytes", "Size of the decoded state in memory.").WithLabelValues()
+	m.commitDuration = m.factory.NewHistogram(prometheus.HistogramOpts{
+		Name: "commit_duration_seconds", Help: "Time that committed transactions took.", Buckets: prometheus.ExponentialBuckets(0.002, 2, 14),
+	})
+	m.sources = newFeeds(m, sourceCounts, "topic", p.Source.Topics)
+	m.steps = m.newStepFeeds(p)
+	m.tasks, m.user = m.newTaskGauges(), m.newUserSeries()
+	return m
+}
+
+func (m *Metrics) counter(name, help string, labels ...string) *prometheus.CounterVec {
+	return m.factory.NewCounterVec(prometheus.CounterOpts{Name: name, Help: help}, labels)
+}
+
+func (m *Metrics) gauge(name, help string, labels ...string) *prometheus.GaugeVec {
+	return m.factory.NewGaugeVec(prometheus.GaugeOpts{Name: name, Help: help}, labels)
+}
+
+// newFeeds returns a feed for each value of a label.
+func newFeeds[T any](m *Metrics, counts []count[T], label string, values []string) []feed[T] {
+	feeds := make([]feed[T], len(values))
+	for _, c := range counts {
+		counters := m.counter(c.name, c.help, label)
+		for i, value := range values {
+			feeds[i] = append(feeds[i], series[T]{counters.WithLabelValues(value), c.of})
+		}
+	}
+	return feeds
+}
+
+func (m *Metrics) newStepFeeds(p *plan.Plan) [][]feed[tally.Step] {
+	var ids []string
+	for _, stage := range p.Stages {
+		for _, step := range stage.Steps {
+			ids = append(ids, step.ID)
+		}
+	}
+	feeds := newFeeds(m, stepCounts, "step", ids)
+	in := m.counter("step_rows_in_total", "Rows that a step received.", "step", "op")
+	out := m.counter("step_rows_out_total", "Rows that a step emitted.", "step", "op")
+	for i, id := range ids {
+		for op := record.Insert; op <= record.Delete; op++ {
+			feeds[i] = append(feeds[i],
+				series[tally.Step]{in.WithLabelValues(id, op.String()), func(t *tally.Step) int64 { return t.In[op] }},
+				series[tally.Step]{out.WithLabelValues(id, op.String()), func(t *tally.Step) int64 { return t.Out[op] }})
+		}
+	}
+	byStage := make([][]feed[tally.Step], len(p.Stages))
+	for i, stage := range p.Stages {
+		byStage[i], feeds = feeds[:len(stage.Steps)], feeds[len(stage.Steps):]
+	}
+	return byStage
+}
+
+// Committed counts a transaction that took so long.
+func (m *Metrics) Committed(took time.Duration) { m.commitDuration.Observe(took.Seconds()) }
+
+// Publish adds the tallies of an epoch, which must be committed.
+func (m *Metrics) Publish(e *engine.Epoch) {
+	if e.Task.Stage == 0 {
+		m.sources[e.Task.Input].add(&e.Source)
+	}
+	if next := e.Task.Stage + 1; next < len(m.steps) {
+		m.steps[next][0].add(&e.Combined)
+	}
+	for i := range e.Steps {
+		m.steps[e.Task.Stage][i].add(&e.Steps[i])
+	}
+}
