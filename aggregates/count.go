@@ -25,7 +25,7 @@ func (a *count) decode(r *record.Reader) error {
 // distinct is count_distinct: a count of the entries of a multiset.
 type distinct struct{ count }
 
-func (a *distinct) accumulate(c *site) { a.add(c, c.args[0], 1) }
+func (a *distinct) accumulate(c *site) { a.add(c, identity(c.args[0]), 1) }
 
 func (a *distinct) add(c *site, v record.Value, copies int64) {
 	values := multisetIn(c.scope())
@@ -41,7 +41,7 @@ func (a *distinct) add(c *site, v record.Value, copies int64) {
 }
 
 func (a *distinct) retract(c *site) {
-	if _, wasLast := multisetIn(c.scope()).remove(c.args[0]); wasLast {
+	if _, wasLast := multisetIn(c.scope()).remove(identity(c.args[0])); wasLast {
 		a.n--
 	}
 }

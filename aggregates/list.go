@@ -1,12 +1,6 @@
 package aggregates
 
-import (
-	"math"
-
-	"github.com/go-faster/jx"
-
-	"github.com/mullion/mullion/record"
-)
+import "github.com/mullion/mullion/record"
 
 // list is listagg and array_agg. Its state is a sequence, which only the result reads whole.
 type list struct{ flat }
@@ -24,7 +18,7 @@ func (*list) result(c *site) record.Value {
 			text = append(text, c.separator...)
 		}
 		if empty = false; c.array {
-			text = appendJSON(text, v)
+			text = v.AppendJSON(text)
 		} else {
 			text = v.AppendText(text)
 		}
@@ -41,17 +35,4 @@ func (*list) result(c *site) record.Value {
 		return record.JSON("[" + string(text) + "]")
 	}
 	return record.String(string(text))
-}
-
-// appendJSON appends v as a sink writes it.
-func appendJSON(dst []byte, v record.Value) []byte {
-	switch kind := v.Kind(); {
-	case kind == record.KindString:
-		w := jx.Writer{Buf: dst}
-		w.Str(v.Text())
-		return w.Buf
-	case kind == record.KindTimestamp, kind == record.KindDouble && (math.IsNaN(v.Double()) || math.IsInf(v.Double(), 0)):
-		return append(v.AppendText(append(dst, '"')), '"')
-	}
-	return v.AppendText(dst)
 }

@@ -2,6 +2,7 @@ package aggregates
 
 import (
 	"bytes"
+	"crypto/sha256"
 
 	"github.com/mullion/mullion/record"
 	"github.com/mullion/mullion/statestore"
@@ -29,14 +30,14 @@ func sequenceIn(scope statestore.Scope) sequence {
 
 // add stores args[0], ordered by args[1] if there is one. The position is lent.
 func (s sequence) add(c *site, args record.Row) (position []byte) {
-	c.buffer = record.AppendValue(c.buffer[:0], args[0])
+	c.buffer = record.AppendValue(c.buffer[:0], identity(args[0]))
 	valueEnd := len(c.buffer)
 	c.buffer = record.AppendUint(record.AppendRow(c.buffer, args[1:]), c.arrival)
 	s.put(c, c.buffer, valueEnd, args[0])
 	return c.buffer[valueEnd:]
 }
 
-// put stores v. Its key is v's stored form, which ends at valueEnd, then its position.
+// put stores v. Its key is that of v's identity, which ends at valueEnd, then its position.
 func (s sequence) put(c *site, key []byte, valueEnd int, v record.Value) {
 	s.byPosition.Put(key[valueEnd:], v)
 	if c.retracts {
@@ -46,7 +47,7 @@ func (s sequence) put(c *site, key []byte, valueEnd int, v record.Value) {
 
 // remove deletes the earliest arrival of args, and returns its position, or nil if there is none.
 func (s sequence) remove(c *site, args record.Row) (position []byte) {
-	c.buffer = record.AppendValue(c.buffer[:0], args[0])
+	c.buffer = record.AppendValue(c.buffer[:0], identity(args[0]))
 	valueEnd := len(c.buffer)
 	c.buffer = record.AppendRow(c.buffer, args[1:])
 	key, _, found := s.byValue.Ceiling(c.buffer)
@@ -62,9 +63,20 @@ func (s sequence) remove(c *site, args record.Row) (position []byte) {
 // stay as they are, so the two interleave by arrival.
 func (s sequence) addMerged(c *site) {
 	for position, v := range sequenceIn(c.mergedScope()).byPosition.All() {
-		c.buffer = record.AppendValue(c.buffer[:0], v)
+		c.buffer = record.AppendValue(c.buffer[:0], identity(v))
 		valueEnd := len(c.buffer)
 		c.buffer = append(c.buffer, position...)
 		s.put(c, c.buffer, valueEnd, v)
 	}
+}
+
+// identity stands for v in a key that is only tested for equality. It is a
+// digest if v is long, since keys have a size limit that results have not.
+func identity(v record.Value) record.Value {
+	const longest = 256
+	if len(v.Text()) <= longest {
+		return v
+	}
+	digest := sha256.Sum256([]byte(v.Text()))
+	return record.String(string(digest[:]))
 }

@@ -120,21 +120,21 @@ func (s *Set) Results(dst record.Row, g *Group) (record.Row, error) {
 // Merge adds the rows of from to into. With Inline calls from is left as it
 // was. Otherwise it is left empty, and the cost is that of the smaller group.
 func (s *Set) Merge(into, from *Group) error {
-	if from.block == nil {
-		return nil
-	}
 	if !s.inline && from.Rows > into.Rows {
 		*into, *from = *from, *into
 	}
+	if from.block == nil {
+		return nil
+	}
 	s.open(into)
-	s.merged = s.readable(from)
+	s.merged = from
 	into.Rows += from.Rows
 	for i := range s.sites {
 		c := &s.sites[i]
 		if !c.merges {
 			return errors.New("an aggregate function that cannot merge was asked to")
 		}
-		c.in(into).merge(c, c.in(s.merged))
+		c.in(into).merge(c, c.in(from))
 	}
 	if !s.inline {
 		s.Reset(from)

@@ -100,12 +100,11 @@ func (k *keyed) fire(groups expirer) error {
 		if !due {
 			return nil
 		}
-		k.key = append(k.key[:0], key...)
-		switch deadline, exists := groups.deadline(k.key); {
+		switch deadline, exists := groups.deadline(key); {
 		case exists && deadline > time:
-			k.expiries.Add(deadline, k.key)
+			k.expiries.Add(deadline, key)
 		case exists:
-			if err := groups.expire(k.key); err != nil {
+			if err := groups.expire(key); err != nil {
 				return err
 			}
 		}

@@ -2,6 +2,7 @@ package operators
 
 import (
 	"bytes"
+	"crypto/sha256"
 	"slices"
 	"unsafe"
 
@@ -11,8 +12,8 @@ import (
 
 // topCell is one group of a top step. Its rows are in two views of its scope:
 //
-//	byPlace  sort key, arrival  → row
-//	byRow    row, arrival       → nothing
+//	byPlace  sort key, arrival       → row
+//	byRow    row's SHA-256, arrival  → nothing
 //
 // byRow finds the earliest arrival of a retracted row. On insert-only input it
 // is not kept, and byPlace holds only the rows within the limit.
@@ -59,7 +60,7 @@ func (r *ranking) insert(e entry, arrival uint64) {
 	excluded := r.excludes(r.cell, e.place)
 	r.byPlace.Put(e.place, e.row)
 	if r.updating {
-		r.rowKey = record.AppendUint(append(r.rowKey[:0], e.row...), arrival)
+		r.rowKey = record.AppendUint(r.digest(e.row), arrival)
 		r.byRow.Put(r.rowKey, struct{}{})
 	}
 	if r.cell.rows++; excluded {
@@ -92,19 +93,27 @@ func (r *ranking) pushOutLast() {
 
 // find returns the arrival number of the earliest copy of a row.
 func (r *ranking) find(row []byte) (arrival uint64, held bool) {
-	key, _, found := r.byRow.Ceiling(row)
-	if !found || !bytes.HasPrefix(key, row) {
+	digest := r.digest(row)
+	key, _, found := r.byRow.Ceiling(digest)
+	if !found || !bytes.HasPrefix(key, digest) {
 		return 0, false
 	}
-	rest := record.NewReader(key[len(row):])
+	rest := record.NewReader(key[len(digest):])
 	return rest.Uint(), true
+}
+
+// digest starts a key of byRow, in a buffer that lasts until the next call.
+func (r *ranking) digest(row []byte) []byte {
+	sum := sha256.Sum256(row)
+	r.rowKey = append(r.rowKey[:0], sum[:]...)
+	return r.rowKey
 }
 
 // remove deletes a row that is held.
 func (r *ranking) remove(e entry, arrival uint64) {
 	excluded := r.excludes(r.cell, e.place)
 	r.byPlace.Delete(e.place)
-	r.rowKey = record.AppendUint(append(r.rowKey[:0], e.row...), arrival)
+	r.rowKey = record.AppendUint(r.digest(e.row), arrival)
 	r.byRow.Delete(r.rowKey)
 	if r.cell.rows--; excluded {
 		return

@@ -1,0 +1,163 @@
+package operators_test
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"strings"
+
+	"github.com/mullion/mullion/aggregates"
+	"github.com/mullion/mullion/internal/operators"
+	"github.com/mullion/mullion/internal/statestoretest"
+	"github.com/mullion/mullion/internal/tally"
+	"github.com/mullion/mullion/record"
+)
+
+// Every test's rows have these fields.
+const (
+	userField = iota
+	nField
+	tagField
+)
+
+var schema = record.Schema{
+	{Name: "user", Type: record.Type{Kind: record.KindString}},
+	{Name: "n", Type: record.Type{Kind: record.KindInt}},
+	{Name: "tag", Type: record.Type{Kind: record.KindString}},
+}
+
+func byUser(ttl int64) operators.Grouping {
+	return operators.Grouping{Input: schema, Key: []int{userField}, TTL: ttl}
+}
+
+type builder func(operators.Env) operators.Operator
+
+func topOf(spec operators.TopSpec) builder {
+	return func(env operators.Env) operators.Operator { return operators.NewTop(spec, env) }
+}
+
+func deduplicateOf(spec operators.DeduplicateSpec) builder {
+	return func(env operators.Env) operators.Operator { return operators.NewDeduplicate(spec, env) }
+}
+
+// aggregateOf selects the result of each call.
+func aggregateOf(g operators.Grouping, everyChange bool, calls ...aggregates.Call) builder {
+	var selected []func(record.Row) record.Value
+	for i := range calls {
+		selected = append(selected, func(row record.Row) record.Value { return row[len(g.Key)+i] })
+	}
+	spec := operators.AggregateSpec{
+		Grouping: g, EveryChange: everyChange,
+		Calls:  func(*tally.Step) []aggregates.Call { return calls },
+		Select: func(*tally.Step) []func(record.Row) record.Value { return selected },
+	}
+	return func(env operators.Env) operators.Operator { return operators.NewAggregate(spec, env) }
+}
+
+func call(name string, field int, updating bool) aggregates.Call {
+	f, err := aggregates.Lookup(name, aggregates.Signature{Args: []aggregates.Argument{{Type: schema[field].Type}}, Updating: updating})
+	if err != nil {
+		panic(err)
+	}
+	return aggregates.Call{Function: f, Args: []func(record.Row) record.Value{func(row record.Row) record.Value { return row[field] }}}
+}
+
+var errKilled = errors.New("killed")
+
+// A rig is the task around one operator. It checks that the output is a well-formed changelog.
+type rig struct {
+	tb       statestoretest.TB
+	harness  *statestoretest.Harness
+	build    builder
+	operator operators.Operator
+	tally    tally.Step
+	// killAtRest makes the next Rest commit, and then kill the task.
+	killAtRest bool
+	// log has the changes since it was last taken.
+	log []string
+
+	output, committed output
+}
+
+type output struct {
+	table     map[string]int
+	watermark int64
+}
+
+func newRig(tb statestoretest.TB, build builder) *rig {
+	r := &rig{tb: tb, harness: statestoretest.New(tb, 64<<20), build: build}
+	r.committed = output{table: map[string]int{}, watermark: record.StartOfTime}
+	r.open()
+	return r
+}
+
+// open starts again from the last commit.
+func (r *rig) open() {
+	r.output = output{maps.Clone(r.committed.table), r.committed.watermark}
+	r.operator = r.build(operators.Env{Region: r.harness.Store.Region(1), Host: r, Watermark: r.output.watermark, Tally: &r.tally})
+}
+
+func (r *rig) must(err error) {
+	if err != nil {
+		r.tb.Helper()
+		r.tb.Fatal(err)
+	}
+}
+
+func (r *rig) drain() {
+	if d, ok := r.operator.(operators.Drainer); ok {
+		r.must(d.Drain())
+	}
+}
+
+func (r *rig) commit() {
+	r.drain()
+	r.harness.Commit()
+	r.committed = output{maps.Clone(r.output.table), r.output.watermark}
+}
+
+func (r *rig) advance(watermark int64) {
+	err := r.operator.AdvanceWatermark(watermark)
+	if errors.Is(err, errKilled) {
+		r.harness.Restart()
+		r.open()
+		err = r.operator.AdvanceWatermark(watermark)
+	}
+	r.must(err)
+	r.output.watermark = watermark
+}
+
+func (r *rig) Rest() error {
+	if !r.killAtRest {
+		return nil
+	}
+	r.killAtRest = false
+	r.commit()
+	return errKilled
+}
+
+func (r *rig) Late(c *record.Change) error {
+	r.log = append(r.log, "late "+text(c.New))
+	return nil
+}
+
+func (r *rig) Emit(c *record.Change) error {
+	oldOp, newOp := c.Ops()
+	if c.Old != nil {
+		row := text(c.Old)
+		if r.output.table[row] == 0 || c.Old.Equal(c.New) {
+			return fmt.Errorf("%v %s retracts nothing, or changes nothing", oldOp, row)
+		}
+		if r.output.table[row]--; r.output.table[row] == 0 {
+			delete(r.output.table, row)
+		}
+		r.log = append(r.log, fmt.Sprint(oldOp, " ", row))
+	}
+	if c.New != nil {
+		r.output.table[text(c.New)]++
+		r.log = append(r.log, fmt.Sprint(newOp, " ", text(c.New)))
+	}
+	return nil
+}
+
+func text(row record.Row) string { return strings.Trim(fmt.Sprint(row), "[]") }
