@@ -57,15 +57,7 @@ func frameHeader(stage *plan.Stage) []byte {
 }
 
 // wholeFields lists the fields of a change that travels whole, in the order in which they do.
-func wholeFields(stage *plan.Stage) []int {
-	fields := slices.Clone(stage.Shuffle.Needed)
-	for field := range stage.Steps[0].Input {
-		if !slices.Contains(fields, field) {
-			fields = append(fields, field)
-		}
-	}
-	return fields
-}
+func wholeFields(shuffle *plan.Shuffle) []int { return slices.Concat(shuffle.Needed, shuffle.Others) }
 
 // Frames returns the shuffle records of a commit. The tasks of a process share
 // frames, so that progress costs each partition one record and not one per sender.

@@ -40,7 +40,7 @@ func newInbox(t *Task) *inbox {
 	stage := &o.Plan.Stages[o.ID.Stage]
 	width := len(stage.Steps[0].Input)
 	in := &inbox{
-		task: t, header: frameHeader(stage), needed: stage.Shuffle.Needed, whole: wholeFields(stage),
+		task: t, header: frameHeader(stage), needed: stage.Shuffle.Needed, whole: wholeFields(stage.Shuffle),
 		senders: map[uint64]int{}, pieces: statestore.NewCells(t.store.Region(0), tagPieces, piecesCodec{}),
 		oldRow: make(record.Row, width), newRow: make(record.Row, width),
 	}

@@ -38,7 +38,7 @@ type lane struct {
 func newOutbox(t *Task, stage int) *outbox {
 	o, next := t.options, &t.options.Plan.Stages[stage]
 	box := &outbox{
-		task: t, shuffle: next.Shuffle, whole: wholeFields(next), lanes: make([]lane, o.Layout.Shuffles[stage]),
+		task: t, shuffle: next.Shuffle, whole: wholeFields(next.Shuffle), lanes: make([]lane, o.Layout.Shuffles[stage]),
 		watermark: min(t.fired, t.watermark),
 		newcomer:  o.ID.Stage == 0 && o.ID.Partition >= o.Layout.Source[o.ID.Input],
 	}

@@ -1,0 +1,175 @@
+package simulate
+
+import (
+	"bufio"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"time"
+
+	"github.com/mullion/mullion/internal/engine"
+	"github.com/mullion/mullion/internal/format"
+	"github.com/mullion/mullion/internal/plan"
+	"github.com/mullion/mullion/record"
+	"github.com/mullion/mullion/statestore"
+)
+
+// Options say how Run reads and writes.
+type Options struct {
+	// InputName stands before line numbers in errors.
+	InputName string
+	// RecordsIn and RecordsOut make a line a whole record, and not only a value.
+	RecordsIn, RecordsOut bool
+	NoFlush               bool
+	Logger                *slog.Logger
+}
+
+// maxPartitions bounds the tasks that an input can ask for.
+const maxPartitions = 10_000
+
+type simulation struct {
+	Options
+	plan    *plan.Plan
+	runner  *Runner
+	output  *bufio.Writer
+	line    []byte
+	results int64
+	// lineNumber is that of the record in hand, and 0 after the last.
+	lineNumber int
+}
+
+// Run feeds a plan with the lines of input, and writes its results to output.
+func Run(ctx context.Context, p *plan.Plan, input io.Reader, output io.Writer, o Options) (err error) {
+	dir, err := os.MkdirTemp("", "mullion-simulate-")
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, os.RemoveAll(dir)) }()
+
+	s := &simulation{Options: o, plan: p, output: bufio.NewWriterSize(output, 64<<10)}
+	partitions := Partitions(p)[:1]
+	if o.RecordsIn {
+		// The input is read twice, since a partition holds the watermark back before its first line.
+		spool, err := os.Create(filepath.Join(dir, "input"))
+		if err != nil {
+			return err
+		}
+		defer func() { _ = spool.Close() }()
+		if partitions, err = s.findPartitions(ctx, io.TeeReader(input, spool)); err != nil {
+			return err
+		}
+		if _, err := spool.Seek(0, io.SeekStart); err != nil {
+			return err
+		}
+		input = spool
+	}
+
+	db, err := statestore.Open(filepath.Join(dir, "state"), statestore.Options{Memory: int64(p.Config.State.Memory), Logger: o.Logger})
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, db.Close()) }()
+	logger := slog.New(lineHandler{Handler: o.Logger.Handler(), number: &s.lineNumber})
+	if s.runner, err = NewRunner(Setup{Plan: p, Partitions: partitions, DB: db, Logger: logger, Output: s.write}); err != nil {
+		return err
+	}
+	err = s.feed(ctx, promptReader{input: input, output: s.output})
+	return errors.Join(err, s.runner.Close(), s.output.Flush())
+}
+
+func (s *simulation) findPartitions(ctx context.Context, input io.Reader) ([]Partition, error) {
+	found := map[Partition]bool{}
+	err := eachLine(ctx, input, s.InputName, func(line []byte, _ int) error {
+		rec, err := s.parse(line)
+		if found[Partition{Topic: rec.Topic, Number: rec.Partition}] = true; len(found) > maxPartitions {
+			return fmt.Errorf("the input has more than %d partitions", maxPartitions)
+		}
+		return err
+	})
+	return slices.SortedFunc(maps.Keys(found), Partition.compare), err
+}
+
+func (s *simulation) parse(line []byte) (format.Record, error) {
+	rec, err := parseRecord(line)
+	if err != nil {
+		return rec, fmt.Errorf(`not a record such as {"ts":1700000000000,"key":"a","payload":"{}"}: %w`, err)
+	}
+	topics := s.plan.Source.Topics
+	if rec.Topic = cmp.Or(rec.Topic, topics[0]); !slices.Contains(topics, rec.Topic) {
+		return rec, fmt.Errorf("the topic %s is none of the source's topics %v", format.Quote(rec.Topic), topics)
+	}
+	return rec, nil
+}
+
+func (s *simulation) feed(ctx context.Context, input io.Reader) error {
+	if err := eachLine(ctx, input, s.InputName, s.send); err != nil {
+		return err
+	}
+	s.lineNumber = 0
+	if err := s.runner.Finish(!s.NoFlush); err != nil {
+		return err
+	}
+	c := s.runner.Counts
+	summary := []slog.Attr{slog.Int64("records", c.Records), slog.Int64("results", s.results), slog.Int64("bad", c.Bad), slog.Int64("late", c.Late)}
+	for _, rare := range []slog.Attr{
+		slog.Int64("tombstones_skipped", c.Tombstones), slog.Int64("between_windows", c.Unassigned),
+		slog.Int64("retractions_dropped", c.OrphanRetractions), slog.Int64("failed_expressions", c.FailedExpressions),
+	} {
+		if rare.Value.Int64() > 0 {
+			summary = append(summary, rare)
+		}
+	}
+	s.Logger.LogAttrs(ctx, slog.LevelInfo, "simulated", summary...)
+	return nil
+}
+
+func (s *simulation) send(line []byte, number int) (err error) {
+	s.lineNumber = number
+	rec := format.Record{Topic: s.plan.Source.Topics[0], Timestamp: noTimestamp, Value: line}
+	if s.RecordsIn {
+		if rec, err = s.parse(line); err != nil {
+			return err
+		}
+	}
+	timed := rec.Timestamp != noTimestamp
+	if !timed {
+		rec.Timestamp = s.runner.now
+		if !s.RecordsIn || rec.Timestamp == record.MinTimestamp {
+			rec.Timestamp = time.Now().UnixMilli()
+		}
+	}
+	if err := s.runner.SetClock(rec.Timestamp); err != nil {
+		return err
+	}
+	if err := s.runner.Send(&rec); err != nil || timed {
+		return err
+	}
+	// Without a clock in the input each line is a commit, so that the output is repeatable.
+	return s.runner.Commit()
+}
+
+func (s *simulation) write(m engine.Message) error {
+	if m.Topic != s.plan.DeadLetterTopic && m.Topic != s.plan.LateTopic {
+		s.results++
+	}
+	switch {
+	case s.RecordsOut:
+		s.line = appendRecord(s.line[:0], m, s.runner.now)
+	case m.Topic != s.plan.Config.Sinks[0].Topic:
+		return nil
+	case m.Value == nil:
+		s.line = append(s.line[:0], "null"...)
+	default:
+		s.line = append(s.line[:0], m.Value...)
+	}
+	s.line = append(s.line, '\n')
+	_, err := s.output.Write(s.line)
+	return err
+}
