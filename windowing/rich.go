@@ -1,0 +1,84 @@
+package windowing
+
+import (
+	"io"
+	"log/slog"
+
+	"github.com/mullion/mullion/statestore"
+)
+
+// An Opener is a window function that is opened when its task starts. If it is
+// also an io.Closer, it is closed when the task stops or moves.
+type Opener interface {
+	Open(c *RuntimeContext) error
+}
+
+// Metrics are those that a step's function adds to the process's own.
+type Metrics interface {
+	Counter(name string) Counter
+	Gauge(name string) Gauge
+}
+
+// A Counter only goes up. Work that is redone after a failure counts again.
+type Counter interface{ Add(float64) }
+
+// A Gauge holds its last value.
+type Gauge interface{ Set(float64) }
+
+// A RuntimeContext lasts from Open to Close. Its methods are about the window
+// that is firing, and may be called only from Apply.
+type RuntimeContext struct {
+	Params  Params
+	Logger  *slog.Logger
+	Metrics Metrics
+
+	run *run
+}
+
+// Closed reports whether the window had closed at this firing.
+func (c *RuntimeContext) Closed() bool { return c.applying().closed }
+
+// WindowState returns state that outlasts firings and purges, and is dropped
+// with the window. Merged sessions keep that of the earliest that has any.
+func (c *RuntimeContext) WindowState() statestore.Scope {
+	r := c.applying()
+	return r.userScope(&r.cell.state)
+}
+
+// KeyState returns state that all windows of the key share. It never expires.
+func (c *RuntimeContext) KeyState() statestore.Scope {
+	r := c.applying()
+	return r.userScope(r.keyScope())
+}
+
+func (c *RuntimeContext) applying() *run {
+	if c.run == nil {
+		panic("a RuntimeContext has state only during Apply")
+	}
+	return c.run
+}
+
+// wrapped passes Open and Close on to a function that may have them.
+type wrapped struct{ inner any }
+
+func (w wrapped) Open(c *RuntimeContext) error {
+	if opener, ok := w.inner.(Opener); ok {
+		return opener.Open(c)
+	}
+	return nil
+}
+
+func (w wrapped) Close() error {
+	if closer, ok := w.inner.(io.Closer); ok {
+		return closer.Close()
+	}
+	return nil
+}
+
+// discarded are the Metrics of an operator that was given none.
+type discarded struct{}
+
+func (discarded) Counter(string) Counter { return discarded{} }
+func (discarded) Gauge(string) Gauge     { return discarded{} }
+func (discarded) Add(float64)            {}
+func (discarded) Set(float64)            {}

@@ -1,0 +1,237 @@
+package windowing
+
+import (
+	"slices"
+	"sync/atomic"
+	"time"
+
+	"github.com/mullion/mullion/aggregates"
+	"github.com/mullion/mullion/record"
+)
+
+// A Spec describes a window step. The code that it holds serves one Operator.
+type Spec struct {
+	Input record.Schema
+	// GroupBy are positions in Input. With none, the whole stream is one group.
+	GroupBy []int
+	// Updating is set if the input has retractions.
+	Updating bool
+
+	Assigner Assigner
+	Domain   TimeDomain
+	// Lateness is how long a closed window still takes rows.
+	Lateness time.Duration
+	// TTL is how long a count or global window outlives its newest row. Zero is for ever.
+	TTL time.Duration
+
+	// IgnoreClose keeps a window from firing when it closes, and at each row after that.
+	IgnoreClose bool
+	// Triggers fire it at other times. Their order is part of the stored state.
+	Triggers []Trigger
+	// Purge makes each firing empty the window.
+	Purge bool
+
+	// Evictor, if any, runs before the function, or after it with EvictAfter.
+	Evictor    Evictor
+	EvictAfter bool
+
+	// At most one of Select, Reduce and Fold is set, and Apply gets its one
+	// result, or else the rows. With none of the four, the rows pass through.
+	Select *Select
+	Reduce *Reduce
+	Fold   *Fold
+	Apply  *Apply
+}
+
+// An Expression computes a value from a row that is lent. The value may point into the row.
+type Expression = func(record.Row) record.Value
+
+// Select computes expressions over aggregates.
+type Select struct {
+	Calls  []aggregates.Call
+	Fields record.Schema
+	// Entries compute the Fields from a row that holds the group's fields, the
+	// values that SlotStart and its kin name, and the result of each call.
+	Entries []Expression
+}
+
+// The places, after the group's fields, in the row that a Select's Entries read.
+const (
+	// SlotStart and SlotEnd hold the window's bounds, or nulls if it has none.
+	SlotStart = iota
+	SlotEnd
+	// SlotClosed holds whether the window had closed at this firing.
+	SlotClosed
+	// SlotResults is where the results of the calls begin.
+	SlotResults
+)
+
+// Reduce combines the rows into one with the same fields.
+type Reduce struct {
+	// Steps compute each field of the input from the next row followed by the
+	// result so far. A nil one keeps the first row's value.
+	Steps []Expression
+}
+
+// Fold folds the rows into values that start from initial ones.
+type Fold struct {
+	Fields  record.Schema
+	Initial record.Row
+	// Steps compute the Fields from the next row followed by the values so far.
+	Steps []Expression
+}
+
+// Apply runs a user's function on rows of Spec.ApplyInput.
+type Apply struct {
+	Function WindowFunction[record.Row]
+	// Fields are those that it emits. The output has the group's fields and the
+	// bounds before them; a field that has one of those names is left out.
+	Fields record.Schema
+	Params Params
+}
+
+// Bounded reports whether the windows have a start and an end.
+func (s *Spec) Bounded() bool {
+	switch s.Assigner.(type) {
+	case global, counting:
+		return false
+	}
+	return true
+}
+
+// Merging reports whether the windows are sessions, of which no two in a group share a start.
+func (s *Spec) Merging() bool {
+	_, merging := s.Assigner.(MergingAssigner)
+	return merging
+}
+
+// FixedTime reports whether a result's event time is its window's last
+// millisecond. Otherwise it is the highest of the window's rows.
+func (s *Spec) FixedTime() bool { return s.Bounded() && s.Domain == EventTime }
+
+// OnlyOnClose reports whether the windows have bounds and no trigger but their close.
+func (s *Spec) OnlyOnClose() bool { return s.Bounded() && !s.IgnoreClose && len(s.Triggers) == 0 }
+
+// FiresOnce reports whether a window fires when it closes, and at no other time.
+func (s *Spec) FiresOnce() bool { return s.OnlyOnClose() && s.Lateness == 0 }
+
+// Updates reports whether the results have retractions.
+func (s *Spec) Updates() bool {
+	_, counts := s.Assigner.(counting)
+	return !s.FiresOnce() && !s.Purge && !counts
+}
+
+// SingleResult reports whether a firing has at most one result, which a later one updates in place.
+func (s *Spec) SingleResult() bool { return s.Apply == nil && s.summarises() }
+
+func (s *Spec) summarises() bool { return s.Select != nil || s.Reduce != nil || s.Fold != nil }
+
+// Output returns the fields of the results.
+func (s *Spec) Output() record.Schema { return s.layout(s.Apply).schema }
+
+// ApplyInput returns the fields of the rows that Apply gets, whether or not it is set yet.
+func (s *Spec) ApplyInput() record.Schema {
+	if !s.summarises() {
+		return s.Input
+	}
+	return s.layout(nil).schema
+}
+
+// Panes reports whether rows may be combined before they reach the operator,
+// for ReceivePartial. If so, it returns the function, safe for concurrent use,
+// that gives the interval around a time whose rows all share the same windows.
+func (s *Spec) Panes() (func(t int64) Window, bool) {
+	if !s.combines() {
+		return nil, false
+	}
+	assigner := s.Assigner.(alignedAssigner)
+	if !usesCalendar(assigner) {
+		return assigner.pane, true
+	}
+	var last atomic.Pointer[Window]
+	return func(t int64) Window {
+		if pane := last.Load(); pane != nil && pane.contains(t) {
+			return *pane
+		}
+		pane := assigner.pane(t)
+		last.Store(&pane)
+		return pane
+	}, true
+}
+
+func usesCalendar(assigner alignedAssigner) bool {
+	switch a := assigner.(type) {
+	case *tumbling:
+		return a.size.unit != inMillis
+	case *cumulating:
+		return a.size.unit != inMillis
+	case *sliding:
+		return false
+	}
+	return true
+}
+
+func (s *Spec) combines() bool {
+	_, aligned := s.Assigner.(alignedAssigner)
+	return aligned && s.Domain == EventTime && s.OnlyOnClose() && !s.Updating && !s.Purge && s.Evictor == nil &&
+		s.Select != nil && s.Apply == nil && aggregates.Inline(s.Select.Calls)
+}
+
+// A Problem is a combination that cannot work.
+type Problem struct {
+	// Key is the key of the window step that is at fault, or empty for its assigner.
+	Key string
+	// Message gives the cause and what to write.
+	Message string
+}
+
+func (p Problem) Error() string { return p.Message }
+
+// Problems returns every reason for which NewOperator would refuse the Spec.
+func (s *Spec) Problems() (problems []Problem) {
+	refuse := func(wrong bool, key, message string) {
+		if wrong {
+			problems = append(problems, Problem{Key: key, Message: message})
+		}
+	}
+	_, counts := s.Assigner.(counting)
+	_, aligned := s.Assigner.(alignedAssigner)
+	triggered := len(s.Triggers) > 0
+
+	refuse(s.Assigner == nil, "", "a window needs an assigner, such as tumbling: 1m")
+	refuse(s.Select != nil && (s.Reduce != nil || s.Fold != nil) || s.Reduce != nil && s.Fold != nil, "",
+		"a window takes only one of select, reduce and fold")
+	refuse(!s.Bounded() && !counts && !triggered, "",
+		"a global window never closes, so it needs a trigger, such as trigger: {count: 100}")
+	refuse(s.Bounded() && s.IgnoreClose && !triggered, "trigger",
+		"with on_close: false the window would never fire; add a condition such as count: 100")
+	refuse(counts && triggered, "trigger",
+		"a count window has its own trigger; for another, write global: true with trigger: {count: N, purge: true}")
+	refuse(counts && s.Evictor != nil, "evictor",
+		"a count window has its own evictor; for another, write global: true with trigger: {count: N}")
+	refuse(s.Merging() && slices.ContainsFunc(s.Triggers, cannotMerge), "trigger",
+		"sessions merge, so their trigger needs an OnMerge method")
+	refuse(s.Lateness < 0, "allowed_lateness", "allowed_lateness cannot be negative")
+	refuse(s.Lateness > 0 && !s.FixedTime(), "allowed_lateness",
+		"no row is late for a count, global or processing-time window; remove allowed_lateness")
+	refuse(s.TTL < 0, "ttl", "ttl cannot be negative")
+	refuse(s.TTL > 0 && s.Bounded(), "ttl",
+		"ttl is for count and global windows; one with bounds is dropped after its end and allowed_lateness, so remove ttl")
+	refuse(s.Updating && !aligned, "",
+		"session, count, global and custom windows cannot take updating input, which has retractions; use tumbling, sliding or cumulating")
+	refuse(s.Updating && aligned && s.Select == nil, "",
+		"only a window with select can take updating input, which has retractions")
+	refuse(s.Updating && s.Domain == ProcessingTime, "time",
+		"a processing-time window cannot take updating input, since a retraction would miss its row's window; use event time")
+	for _, i := range s.GroupBy {
+		name := s.Input[i].Name
+		refuse(s.Bounded() && (name == StartField || name == EndField), "group_by",
+			"this window writes its own "+name+"; to group by the earlier one, copy it to another name with map")
+	}
+	return problems
+}
+
+func cannotMerge(t Trigger) bool {
+	_, merges := t.(MergingTrigger)
+	return !merges
+}

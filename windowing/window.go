@@ -1,0 +1,77 @@
+package windowing
+
+import (
+	"fmt"
+	"math"
+
+	"github.com/mullion/mullion/record"
+)
+
+// A Window is the interval [Start, End), in milliseconds since the epoch.
+type Window struct{ Start, End int64 }
+
+// endless is the one window of a count or global assigner.
+var endless = Window{Start: math.MinInt64, End: math.MaxInt64}
+
+// Bounded is false for a count or global window, whose Start and End mean nothing.
+func (w Window) Bounded() bool { return w != endless }
+
+// MaxTimestamp returns the last millisecond of the window.
+func (w Window) MaxTimestamp() int64 { return w.End - 1 }
+
+// String returns the bounds as timestamps.
+func (w Window) String() string {
+	if !w.Bounded() {
+		return "global"
+	}
+	return fmt.Sprintf("[%v, %v)", record.Timestamp(w.Start), record.Timestamp(w.End))
+}
+
+func (w Window) contains(t int64) bool { return w.Start <= t && t < w.End }
+
+// An Element is a row as assigners, triggers and evictors see it.
+type Element struct {
+	// Row may be kept.
+	Row record.Row
+	// Time is the row's event time or, in a processing-time window, the clock's at its arrival.
+	Time int64
+	// Arrival is higher for each later row.
+	Arrival uint64
+	// Retraction is set if the row leaves its windows.
+	Retraction bool
+}
+
+// A TimeDomain is a source of time.
+type TimeDomain uint8
+
+// Event time moves with the watermark, and processing time with the clock.
+const (
+	EventTime TimeDomain = iota
+	ProcessingTime
+)
+
+const (
+	// never is the time of a timer that is not set. Not even a flush reaches it.
+	never = math.MaxInt64
+	day   = 24 * 60 * 60 * 1000
+	// maxSpan bounds every duration, so that sums of a few and a timestamp fit an int64.
+	maxSpan = record.MaxTimestamp - record.MinTimestamp
+)
+
+// floorTo returns the highest multiple of step that is at most n.
+func floorTo(n, step int64) int64 {
+	rest := n % step
+	if rest < 0 {
+		rest += step
+	}
+	return n - rest
+}
+
+func appendWindow(dst []byte, w Window) []byte {
+	return record.AppendInt(record.AppendInt(dst, w.End), w.Start)
+}
+
+func readWindow(r *record.Reader) Window {
+	end := r.Int()
+	return Window{Start: r.Int(), End: end}
+}
