@@ -68,7 +68,9 @@ func DecimalFromBig(unscaled *big.Int, from, scale int) (Decimal, bool) {
 }
 
 // Value returns d as a value.
-func (d Decimal) Value() Value { return Value{kind: KindDecimal, hi: d.hi, lo: d.lo, scale: d.scale} }
+func (d Decimal) Value() Value {
+	return Value{form: form{kind: KindDecimal, scale: d.scale}, hi: d.hi, lo: d.lo}
+}
 
 // Scale returns the number of digits after the point.
 func (d Decimal) Scale() int { return int(d.scale) }
@@ -150,6 +152,11 @@ func (d Decimal) Mul(e Decimal, scale int) (Decimal, bool) {
 
 // Quo returns d / e at the given scale. It reports false if e is zero.
 func (d Decimal) Quo(e Decimal, scale int) (Decimal, bool) {
+	a, smallA := d.word()
+	b, smallB := e.word()
+	if shift := scale + e.Scale() - d.Scale(); smallA && smallB && b != 0 && shift >= 0 && shift <= wordDigits {
+		return quotient(a, powersOfTen[shift].lo, b, scale), true
+	}
 	return DecimalQuotient(d.unscaledAt(d.Scale()+e.Scale()), e.unscaledAt(d.Scale()+e.Scale()), scale)
 }
 
@@ -227,6 +234,22 @@ func product(a, b int64, scale int) Decimal {
 	return DecimalFromWords(int64(hi)-(a>>63&b)-(b>>63&a), lo, scale)
 }
 
+// quotient is a × factor / b, which like a product cannot overflow.
+func quotient(a int64, factor uint64, b int64, scale int) Decimal {
+	magnitude := func(n int64) uint64 { return uint64(max(n, -n)) } // also right for the least int64
+	hi, lo := bits.Mul64(magnitude(a), factor)
+	divisor := magnitude(b)
+	lo, remainder := bits.Div64(hi%divisor, lo, divisor)
+	q := DecimalFromWords(int64(hi/divisor), lo, scale)
+	if remainder >= divisor-remainder {
+		q = q.timesPlus(1, 1)
+	}
+	if (a < 0) != (b < 0) {
+		return q.Neg()
+	}
+	return q
+}
+
 func bigPowerOfTen(n int) *big.Int {
 	if n <= wordDigits {
 		return new(big.Int).SetUint64(powersOfTen[n].lo)
@@ -235,9 +258,9 @@ func bigPowerOfTen(n int) *big.Int {
 }
 
 func roundedQuotient(a, b *big.Int) *big.Int {
-	quotient, remainder := new(big.Int).QuoRem(a, b, new(big.Int))
+	q, remainder := new(big.Int).QuoRem(a, b, new(big.Int))
 	if remainder.Lsh(remainder, 1).CmpAbs(b) >= 0 {
-		quotient.Add(quotient, big.NewInt(int64(a.Sign()*b.Sign())))
+		q.Add(q, big.NewInt(int64(a.Sign()*b.Sign())))
 	}
-	return quotient
+	return q
 }

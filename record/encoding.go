@@ -185,11 +185,11 @@ func (r *Reader) Value() Value {
 	case tag == tagDouble:
 		b := r.low(0, 8)
 		if b>>63 == 0 {
-			return Value{kind: KindDouble, lo: ^b}
+			return Value{form: form{kind: KindDouble}, lo: ^b}
 		}
-		return Value{kind: KindDouble, lo: b &^ (1 << 63)}
+		return Value{form: form{kind: KindDouble}, lo: b &^ (1 << 63)}
 	case tag == tagDecimal:
-		if v := (Value{kind: KindDecimal, scale: r.Byte(), hi: r.Int(), lo: r.Uint()}); v.scale <= MaxPrecision {
+		if v := (Value{form: form{kind: KindDecimal, scale: r.Byte()}, hi: r.Int(), lo: r.Uint()}); v.scale <= MaxPrecision {
 			return v
 		}
 	case tag == tagNull:

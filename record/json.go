@@ -4,8 +4,6 @@ import (
 	"math"
 	"strings"
 	"unicode/utf8"
-
-	"github.com/go-faster/jx"
 )
 
 // AppendJSON appends the value as JSON. Timestamps, NaN and the infinities are
@@ -13,15 +11,33 @@ import (
 func (v Value) AppendJSON(dst []byte) []byte {
 	switch {
 	case v.kind == KindString:
-		text := v.Text()
-		if !utf8.ValidString(text) { // much faster than ToValidUTF8 on valid text
-			text = strings.ToValidUTF8(text, string(utf8.RuneError))
-		}
-		w := jx.Writer{Buf: dst}
-		w.Str(text)
-		return w.Buf
+		return appendString(dst, v.Text())
 	case v.kind == KindTimestamp, v.kind == KindDouble && (math.IsNaN(v.Double()) || math.IsInf(v.Double(), 0)):
 		return append(v.AppendText(append(dst, '"')), '"')
 	}
 	return v.AppendText(dst)
+}
+
+// appendString does not use jx, whose writer would be allocated for each string.
+// Stored keys hold these escapes, so they may not change.
+func appendString(dst []byte, s string) []byte {
+	const special, escapes, hex = "\"\\\n\r\t", `"\nrt`, "0123456789abcdef"
+	if !utf8.ValidString(s) {
+		s = strings.ToValidUTF8(s, string(utf8.RuneError))
+	}
+	dst = append(dst, '"')
+	plain := 0
+	for i := range len(s) {
+		c := s[i]
+		if c >= ' ' && c != '"' && c != '\\' {
+			continue
+		}
+		dst, plain = append(dst, s[plain:i]...), i+1
+		if known := strings.IndexByte(special, c); known >= 0 {
+			dst = append(dst, '\\', escapes[known])
+		} else {
+			dst = append(dst, '\\', 'u', '0', '0', hex[c>>4], hex[c&0xF])
+		}
+	}
+	return append(append(dst, s[plain:]...), '"')
 }

@@ -82,5 +82,8 @@ func parseExponent(text string) (int, error) {
 		return 0, errNotANumber
 	}
 	exponent, err := strconv.ParseInt(text[1:], 10, 30)
+	if _, rest := cutDigits(text[min(2, len(text)):]); rest == "" && errors.Is(err, strconv.ErrRange) {
+		err = nil // the exponent is saturated, which gives the same result
+	}
 	return int(exponent), err
 }

@@ -14,45 +14,51 @@ import (
 // An accessor such as Int is meaningful only for a value of its kind; for null
 // it returns the zero of its type.
 type Value struct {
+	text *byte // with lo as its length, which keeps a Value at four words
+	lo   uint64
+	hi   int64
+	form
+}
+
+// A form is apart because the compiler keeps a struct in registers only if it
+// has at most four fields. With more, each Value would be assembled in memory.
+type form struct {
 	_     [0]func() // == would compare the addresses of strings
-	text  *byte     // with lo as its length, which keeps a Value at four words
-	lo    uint64
-	hi    int64
 	kind  Kind
 	scale uint8
 }
 
 // String returns a string value.
 func String(s string) Value {
-	return Value{kind: KindString, text: unsafe.StringData(s), lo: uint64(len(s))}
+	return Value{form: form{kind: KindString}, text: unsafe.StringData(s), lo: uint64(len(s))}
 }
 
 // JSON returns a json value. The text must be one valid JSON value.
 func JSON(text string) Value {
-	return Value{kind: KindJSON, text: unsafe.StringData(text), lo: uint64(len(text))}
+	return Value{form: form{kind: KindJSON}, text: unsafe.StringData(text), lo: uint64(len(text))}
 }
 
 // Int returns an int value.
-func Int(n int64) Value { return Value{kind: KindInt, lo: uint64(n)} }
+func Int(n int64) Value { return Value{form: form{kind: KindInt}, lo: uint64(n)} }
 
 // Double returns a double value. All NaNs become one, so that they group together.
 func Double(f float64) Value {
 	if math.IsNaN(f) {
 		f = math.NaN()
 	}
-	return Value{kind: KindDouble, lo: math.Float64bits(f)}
+	return Value{form: form{kind: KindDouble}, lo: math.Float64bits(f)}
 }
 
 // Bool returns a bool value.
 func Bool(b bool) Value {
 	if b {
-		return Value{kind: KindBool, lo: 1}
+		return Value{form: form{kind: KindBool}, lo: 1}
 	}
-	return Value{kind: KindBool}
+	return Value{form: form{kind: KindBool}}
 }
 
 // Timestamp returns a timestamp value, from milliseconds since the epoch.
-func Timestamp(millis int64) Value { return Value{kind: KindTimestamp, lo: uint64(millis)} }
+func Timestamp(millis int64) Value { return Value{form: form{kind: KindTimestamp}, lo: uint64(millis)} }
 
 // Kind returns the value's kind, which is KindNull for null.
 func (v Value) Kind() Kind { return v.kind }
