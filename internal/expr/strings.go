@@ -20,13 +20,13 @@ var stringFunctions = map[string]function{
 	"split":       textSplit(strings.SplitN),
 	"splitAfter":  textSplit(strings.SplitAfterN),
 	"join":        takes(arrayType).maybe(stringType).does(join),
+	"repeat":      takes(stringType, intType).gives(stringType, repeat),
 	"fromBase64":  takes(stringType).gives(stringType, fromBase64),
 
 	"trim":       takes(stringType).maybe(stringType).borrows("trim", stringType),
 	"trimPrefix": takes(stringType).maybe(stringType).borrows("trimPrefix", stringType),
 	"trimSuffix": takes(stringType).maybe(stringType).borrows("trimSuffix", stringType),
 	"replace":    takes(stringType, stringType, stringType).maybe(intType).borrows("replace", stringType),
-	"repeat":     takes(stringType, intType).borrows("repeat", stringType),
 	"toBase64":   takes(stringType).borrows("toBase64", stringType),
 }
 
@@ -90,6 +90,18 @@ func join(args []*node) (*node, error) {
 		}
 		return record.String(text.String()), nil
 	}), nil
+}
+
+// repeat is not borrowed, as the library's limit is not the stated one.
+func repeat(a arguments) (record.Value, error) {
+	text, times := a[0].Text(), a[1].Int()
+	switch {
+	case times < 0:
+		return null, fmt.Errorf("repeat: cannot repeat %d times", times)
+	case text != "" && times > int64(maxText/len(text)):
+		return null, errTextTooLong
+	}
+	return record.String(strings.Repeat(text, int(times))), nil
 }
 
 func fromBase64(a arguments) (record.Value, error) {

@@ -14,6 +14,7 @@ import (
 
 	"github.com/lestrrat-go/strftime"
 
+	"github.com/mullion/mullion/config"
 	"github.com/mullion/mullion/record"
 )
 
@@ -195,11 +196,8 @@ func date(args []*node) (*node, error) {
 }
 
 func parseDuration(a arguments) (record.Value, error) {
-	d, err := time.ParseDuration(a[0].Text())
-	if err != nil || d%time.Millisecond != 0 {
-		return null, fmt.Errorf(`%s is not a duration of whole milliseconds, such as "90s" or "1h30m"`, quote(a[0].Text()))
-	}
-	return record.Int(d.Milliseconds()), nil
+	d, err := config.ParseDuration(a[0].Text())
+	return orNull(record.Int(d.Milliseconds()), err)
 }
 
 func timeArithmetic(operator string, a, b *node) (*node, error) {
