@@ -1,9 +1,7 @@
 package format
 
 import (
-	"math"
 	"strings"
-	"unicode/utf8"
 
 	"github.com/mullion/mullion/record"
 )
@@ -53,40 +51,13 @@ func (w *RowWriter) appendMembers(dst []byte, row record.Row, separator byte) []
 }
 
 func appendJSON(dst []byte, v record.Value) []byte {
-	switch kind := v.Kind(); {
-	case kind == record.KindString:
-		return appendString(dst, v.Text())
-	case kind == record.KindJSON && strings.ContainsAny(v.Text(), "\r\n"):
+	if v.Kind() == record.KindJSON && strings.ContainsAny(v.Text(), "\r\n") {
 		return appendCompact(dst, v.Text())
-	case kind == record.KindTimestamp, kind == record.KindDouble && (math.IsNaN(v.Double()) || math.IsInf(v.Double(), 0)):
-		return append(v.AppendText(append(dst, '"')), '"')
-	default:
-		return v.AppendText(dst)
 	}
+	return v.AppendJSON(dst)
 }
 
-// appendString does not use jx, whose writer would be allocated for each string.
-func appendString(dst []byte, s string) []byte {
-	const special, escapes, hex = "\"\\\n\r\t", `"\nrt`, "0123456789abcdef"
-	if !utf8.ValidString(s) {
-		s = strings.ToValidUTF8(s, string(utf8.RuneError))
-	}
-	dst = append(dst, '"')
-	plain := 0
-	for i := range len(s) {
-		c := s[i]
-		if c >= ' ' && c != '"' && c != '\\' {
-			continue
-		}
-		dst, plain = append(dst, s[plain:i]...), i+1
-		if known := strings.IndexByte(special, c); known >= 0 {
-			dst = append(dst, '\\', escapes[known])
-		} else {
-			dst = append(dst, '\\', 'u', '0', '0', hex[c>>4], hex[c&0xF])
-		}
-	}
-	return append(append(dst, s[plain:]...), '"')
-}
+func appendString(dst []byte, s string) []byte { return record.String(s).AppendJSON(dst) }
 
 // appendCompact appends valid JSON without the spaces between its tokens.
 func appendCompact(dst []byte, text string) []byte {
