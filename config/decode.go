@@ -183,7 +183,7 @@ func (p *parser) decodeBrokers(at place, out *Brokers) bool {
 			if address = strings.TrimSpace(address); address == "" {
 				continue
 			}
-			if err := checkBroker(address); err != nil {
+			if err := CheckBroker(address); err != nil {
 				ok = p.refuse(at, "%v", err)
 			}
 			*out = append(*out, address)

@@ -52,7 +52,8 @@ func checkKafkaName(name string, limit int) error {
 	return nil
 }
 
-func checkBroker(address string) error {
+// CheckBroker says what is wrong with the address of a broker, if anything. The port may be left out.
+func CheckBroker(address string) error {
 	if strings.Contains(address, "@") {
 		return errors.New(`an address holds "@"; write only host:port`) // what precedes it may be a password
 	}

@@ -126,6 +126,8 @@ func (p *parser) reportUnknown(at place, t reflect.Type, e entry, siblings []ent
 	})
 	nearest, isSlip := suggest.Nearest(e.key, keyNames(t))
 	switch {
+	case strings.HasPrefix(e.key, "\u00a0"):
+		report(plainSpaces)
 	case isNested:
 		report("it belongs under %q, so indent it there", keyOf(owner))
 	case isSlip && !hasEntry(siblings, nearest):

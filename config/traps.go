@@ -11,7 +11,10 @@ import (
 // This file knows the ways in which YAML changes or rejects an expression that
 // is not in quotes.
 
-const quoteIt = "put the whole value in single quotes"
+const (
+	quoteIt     = "put the whole value in single quotes"
+	plainSpaces = "this line is indented with no-break spaces; use plain ones"
+)
 
 // syntaxHints explain a line that is not YAML. The first that matches is given.
 var syntaxHints = []struct {
@@ -19,7 +22,7 @@ var syntaxHints = []struct {
 	hint string
 }{
 	{regexp.MustCompile(`^ *\t`), "indent with spaces, not tabs"},
-	{regexp.MustCompile(`^ *\x{a0}`), "this line is indented with no-break spaces; use plain ones"},
+	{regexp.MustCompile(`^ *\x{a0}`), plainSpaces},
 	{regexp.MustCompile(`:\s+!`), `YAML takes a leading "!" for a tag, so ` + quoteIt},
 	{regexp.MustCompile(`[\[{][^"']*\$\{`), `inside […] and {…} a variable needs quotes: "${VAR}"`},
 	{regexp.MustCompile(`:\s+"[^"]*\\[^"]*"\s*$`), "in double quotes a backslash starts an escape, so " + quoteIt},

@@ -127,13 +127,25 @@ func parseStart(text string) (Start, error) {
 	}
 	for _, layout := range []string{time.RFC3339, "2006-01-02T15:04:05", time.DateOnly} {
 		if at, err := time.Parse(layout, strings.Replace(text, " ", "T", 1)); err == nil {
-			return Start{Time: at}, nil
+			return startAt(at), nil
 		}
+	}
+	// Fewer digits are more likely seconds, or a date without its dashes.
+	if millis, err := strconv.ParseInt(text, 10, 64); err == nil && len(text) == 13 {
+		return startAt(time.UnixMilli(millis).UTC()), nil
 	}
 	if nearest, found := suggest.Nearest(text, []string{"earliest", "latest"}); found {
 		return Start{}, fmt.Errorf("unknown value %s; did you mean %q?", quote(text), nearest)
 	}
 	return Start{}, fmt.Errorf("unknown value %s; write earliest, latest, or a time such as 2024-03-31T01:00:00Z", quote(text))
+}
+
+// startAt keeps clear of negative timestamps, which Kafka reads as commands.
+func startAt(at time.Time) Start {
+	if at.UnixMilli() < 0 {
+		return Start{}
+	}
+	return Start{Time: at}
 }
 
 func parseOrdering(text string, pos Position) (Ordering, error) {
@@ -158,7 +170,7 @@ var foreignTypes = map[string]string{
 	"integer": "int", "long": "int", "bigint": "int", "int32": "int", "int64": "int",
 	"float": "double", "float64": "double", "number": "double", "real": "double",
 	"boolean": "bool", "date": "timestamp", "datetime": "timestamp", "time": "timestamp",
-	"object": "json", "array": "json", "map": "json",
+	"blob": "string", "bytes": "string", "object": "json", "array": "json", "map": "json",
 }
 
 func parseFieldType(text string) (FieldType, error) {

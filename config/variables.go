@@ -37,6 +37,9 @@ func expand(text string) (string, error) {
 		}
 		out.WriteString(text[:start] + value)
 		text = text[start+len(match[0]):]
+		if out.Len() > MaxFileSize {
+			return "", errors.New("with its variables expanded the value is larger than 1 MiB, the limit")
+		}
 	}
 	switch len(unset) {
 	case 0:

@@ -2,12 +2,10 @@ package plan
 
 import (
 	"crypto/sha256"
-	"encoding/binary"
 	"errors"
 	"fmt"
 	"maps"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/mullion/mullion/config"
@@ -62,7 +60,7 @@ func (p *Plan) Fingerprint() Fingerprint {
 			case n.kind == kindTable:
 				last.setIf(n.shuffled, "shuffle", "by "+list(n.key))
 			case n.stateful():
-				parts = append(parts, Part{ID: n.ID, Kind: n.kind, Settings: p.stepSettings(n, p.Stages[stage].Shuffle)})
+				parts = append(parts, Part{ID: n.ID, Kind: n.kind, Settings: stepSettings(n, p.Stages[stage].Shuffle)})
 			case n.out.updating() && n.kind != kindRows:
 				last[laterSteps] = strings.TrimPrefix(last[laterSteps]+"; "+n.kind+": "+n.summary, "; ")
 			}
@@ -72,16 +70,15 @@ func (p *Plan) Fingerprint() Fingerprint {
 }
 
 // stepSettings adds to a step's own settings how rows reach it.
-func (p *Plan) stepSettings(n *node, shuffle *Shuffle) settings {
+func stepSettings(n *node, shuffle *Shuffle) settings {
 	s := maps.Clone(n.settings)
-	if n.wholeRows || n.storesRows {
+	switch {
+	case n.storesRows:
 		s["input fields, which it stores whole"] = schemaText(n.Input)
-	} else {
-		var used record.Schema
-		for _, i := range n.needed() {
-			used = append(used, n.Input[i])
-		}
-		s["input fields that it reads"] = schemaText(used)
+	case n.shuffled:
+		s["input fields"] = schemaText(fieldsAt(n.Input, shuffle.Needed))
+	default:
+		s["input fields"] = schemaText(fieldsAt(n.Input, n.used()))
 	}
 	if !n.shuffled {
 		return s
@@ -89,23 +86,10 @@ func (p *Plan) stepSettings(n *node, shuffle *Shuffle) settings {
 	s["shuffle"] = "to one partition"
 	if len(n.key) > 0 {
 		s["shuffle"] = "by " + list(n.key)
-		s["shuffle.partitions"] = strconv.Itoa(p.Config.Shuffle.Partitions)
 	}
+	s.setIf(len(shuffle.Others) > 0, "other fields that late rows carry through the shuffle", schemaText(fieldsAt(n.Input, shuffle.Others)))
 	s.setIf(shuffle.Combine != nil, "combining before the shuffle", "on")
 	return s
-}
-
-// Hash is the same for compatible plans.
-func (f Fingerprint) Hash() uint64 {
-	var text []byte
-	for _, part := range f.Parts {
-		text = fmt.Appendf(text, "%q\n", part.Kind)
-		for _, key := range slices.Sorted(maps.Keys(part.Settings)) {
-			text = fmt.Appendf(text, "%q=%q\n", key, part.Settings[key])
-		}
-	}
-	sum := sha256.Sum256(text)
-	return binary.BigEndian.Uint64(sum[:])
 }
 
 // Compatible returns nil if this plan can continue from the state of the one

@@ -29,7 +29,6 @@ func (b *builder) aggregate(n *node, in *stream, c *config.Aggregate) {
 	if !in.updating() && sel.inline() && !spec.EveryChange && spec.TTL == 0 {
 		n.combine = &Combine{Calls: sel.bindCalls}
 	}
-	n.settings["emit"] = string(c.Emit)
 	n.summary += ", emit: " + string(c.Emit)
 	n.state = sel.state() + " per group" + retention(c.TTL)
 }
@@ -70,7 +69,7 @@ func (b *builder) top(n *node, in *stream, c *config.Top) {
 		Lateness:  in.lateness.Milliseconds(),
 	}
 	n.New = func(env operators.Env) (operators.Operator, error) { return operators.NewTop(spec, env), nil }
-	n.wholeRows = true
+	n.wholeRows, n.storesRows = true, true
 	n.settings["limit"] = strconv.Itoa(c.Limit)
 	n.summary = fmt.Sprintf("the first %d in the order %s, %s", c.Limit, n.settings["order_by"], n.summary)
 	b.rank(n, in, c)
@@ -144,7 +143,7 @@ func (b *builder) deduplicate(n *node, in *stream, c *config.Deduplicate) {
 	}
 	n.New = func(env operators.Env) (operators.Operator, error) { return operators.NewDeduplicate(spec, env), nil }
 	n.out.schema, n.out.opaque, n.out.windowMarks = in.schema, in.opaque, in.windowMarks
-	n.wholeRows = true
+	n.wholeRows, n.storesRows = true, spec.KeepLast
 	n.settings["keep"] = c.Keep
 	n.summary += ", keep: " + c.Keep
 	n.state = "each key" + retention(c.TTL)

@@ -97,13 +97,14 @@ func (b *builder) refuseSpec(err error, place func(*format.SpecError) (config.Po
 // refused. In place of an unknown one it returns the field that was probably meant.
 func (b *builder) fields(in *stream, names []config.Name, path string) (found record.Schema, ok bool) {
 	ok = !in.opaque
+	listed := map[string]bool{}
 	for _, name := range names {
 		field := record.Field{Name: name.Text}
 		switch i := in.schema.Index(name.Text); {
 		case name.Text == "":
 			ok = false
 			continue
-		case found.Index(name.Text) >= 0:
+		case listed[name.Text]:
 			b.refuse(name.Pos, path, "%s is listed twice; remove one", format.Quote(name.Text))
 			continue
 		case i >= 0:
@@ -114,7 +115,9 @@ func (b *builder) fields(in *stream, names []config.Name, path string) (found re
 				field = in.schema[in.schema.Index(meant)]
 			}
 		}
-		found = append(found, field)
+		if listed[name.Text] = true; found.Index(field.Name) < 0 {
+			found = append(found, field)
+		}
 	}
 	return found, ok
 }
@@ -167,10 +170,15 @@ func (b *builder) typeOf(compiled *expr.Expr, source config.Expr, path string) r
 	if compiled == nil {
 		return record.Type{}
 	}
-	if _, constant := compiled.Constant(); compiled.Type.Kind == record.KindNull && (constant || len(b.errors) == 0) {
+	if compiled.Type.Kind == record.KindNull && !b.followsError(compiled) {
 		b.refuse(source.Pos, path, "nil alone has no type; give it one, as in string(nil) or int(nil)")
 	}
 	return compiled.Type
+}
+
+// followsError reports whether an expression may lack a type only because it reads a field that was refused.
+func (b *builder) followsError(e *expr.Expr) bool {
+	return e.Type.Kind == record.KindNull && e.Text != "nil" && len(b.errors) > 0
 }
 
 func (b *builder) note(pos config.Position, format string, args ...any) {

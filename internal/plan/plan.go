@@ -102,6 +102,8 @@ type Shuffle struct {
 	// WholeWhenLate is set if a row behind its sender's watermark must travel
 	// with all its fields, because the receiver may write it to the late topic.
 	WholeWhenLate bool
+	// Others are the fields that then travel after Needed. Both are in the order of their names.
+	Others []int
 	// LikeSource marks the shuffle by primary key. It has as many partitions as
 	// the source had at the first run, so that one partition keeps its order.
 	LikeSource bool

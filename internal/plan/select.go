@@ -87,10 +87,10 @@ func (s *callSite) call(name string, args []*expr.Expr) (slot int, result record
 	signature := aggregates.Signature{Updating: s.in.updating()}
 	var texts []string
 	for _, arg := range args {
-		value, constant := arg.Constant()
-		if arg.Type.Kind == record.KindNull && !constant && len(s.errors) > 0 {
-			return 0, record.Type{}, nil // it reads a field that was refused
+		if s.followsError(arg) {
+			return 0, record.Type{}, nil
 		}
+		value, constant := arg.Constant()
 		signature.Args = append(signature.Args, aggregates.Argument{Type: arg.Type, Constant: constant, Value: value})
 		texts = append(texts, arg.Text)
 	}

@@ -24,7 +24,7 @@ type node struct {
 	// reads lists the input fields that the step needs, unless it needs wholeRows.
 	reads     []int
 	wholeRows bool
-	// storesRows is set if the state holds input rows, though not all their fields may be needed.
+	// storesRows is set if the state holds input rows, or may: then even the order of their fields matters.
 	storesRows bool
 	// timeDriven is set if the watermark fires or expires anything.
 	timeDriven bool
@@ -48,13 +48,19 @@ func (n *node) read(exprs ...*expr.Expr) {
 	}
 }
 
-// needed lists the input fields that the step uses, in the order of their
+// needed lists the input fields that must reach the step, in the order of their
 // names, so that a frame means the same wherever a safe change moves them.
 func (n *node) needed() []int {
-	names := n.Input.Names()
-	if !n.wholeRows {
-		names = append(namesAt(n.Input, n.reads), n.key...)
+	if n.wholeRows {
+		return n.byName(n.Input.Names())
 	}
+	return n.used()
+}
+
+// used is needed, less the fields that the step only passes on.
+func (n *node) used() []int { return n.byName(append(namesAt(n.Input, n.reads), n.key...)) }
+
+func (n *node) byName(names []string) []int {
 	slices.Sort(names)
 	return positions(n.Input, slices.Compact(names))
 }
@@ -92,18 +98,24 @@ func (p *Plan) cutStages() {
 		if i == 0 {
 			break
 		}
-		first := nodes[0]
-		stage.Shuffle = &Shuffle{
-			Topic: fmt.Sprintf("%s-shuffle-%d", p.Config.Name, i),
-			Key:   positions(first.Input, first.key), Needed: first.needed(),
-			WholeWhenLate: first.rejectsLate, LikeSource: first.likeSource,
-			Timed: timed, EveryAdvance: everyAdvance,
-		}
-		if !everyAdvance {
-			stage.Shuffle.Combine = first.combine
-		}
+		stage.Shuffle = nodes[0].shuffle(fmt.Sprintf("%s-shuffle-%d", p.Config.Name, i), timed, everyAdvance)
 	}
 	p.guardSource()
+}
+
+// shuffle returns the shuffle that feeds the step.
+func (n *node) shuffle(topic string, timed, everyAdvance bool) *Shuffle {
+	s := &Shuffle{
+		Topic: topic, Key: positions(n.Input, n.key), Needed: n.needed(),
+		WholeWhenLate: n.rejectsLate, LikeSource: n.likeSource, Timed: timed, EveryAdvance: everyAdvance,
+	}
+	if s.WholeWhenLate {
+		s.Others = slices.DeleteFunc(n.byName(n.Input.Names()), func(field int) bool { return slices.Contains(s.Needed, field) })
+	}
+	if !everyAdvance {
+		s.Combine = n.combine
+	}
+	return s
 }
 
 // guardSource finds the stateless steps that come before the first stateful step of the file.

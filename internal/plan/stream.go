@@ -81,13 +81,15 @@ func positions(schema record.Schema, names []string) []int {
 	return found
 }
 
-func namesAt(schema record.Schema, indexes []int) []string {
-	names := make([]string, len(indexes))
+func fieldsAt(schema record.Schema, indexes []int) record.Schema {
+	fields := make(record.Schema, len(indexes))
 	for i, index := range indexes {
-		names[i] = schema[index].Name
+		fields[i] = schema[index]
 	}
-	return names
+	return fields
 }
+
+func namesAt(schema record.Schema, indexes []int) []string { return fieldsAt(schema, indexes).Names() }
 
 func subset(names, of []string) bool {
 	return !slices.ContainsFunc(names, func(name string) bool { return !slices.Contains(of, name) })

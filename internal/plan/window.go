@@ -186,8 +186,9 @@ func (w *windowBuilder) wire() {
 	}
 	incremental := spec.Select != nil && (!spec.Merging() || aggregates.Mergeable(spec.Select.Calls)) ||
 		(spec.Reduce != nil || spec.Fold != nil) && !spec.Merging()
-	n.storesRows = !incremental || spec.Evictor != nil || w.c.Count != nil
-	w.describe()
+	keepsAll := !incremental || spec.Evictor != nil || w.c.Count != nil
+	n.storesRows = keepsAll || n.wholeRows // a reduce stores one row, and users' code may store any
+	w.describe(keepsAll)
 
 	shared, parts := w.shared, w.parts
 	n.New = func(env operators.Env) (operators.Operator, error) {
@@ -208,7 +209,7 @@ func (w *windowBuilder) wire() {
 	}
 }
 
-func (w *windowBuilder) describe() {
+func (w *windowBuilder) describe(keepsAllRows bool) {
 	n := w.n
 	for _, key := range []string{"assigner", "offset", "timezone", "time", "allowed_lateness", "trigger", "evictor"} {
 		if value, set := n.settings[key]; set && key == "assigner" {
@@ -218,7 +219,7 @@ func (w *windowBuilder) describe() {
 		}
 	}
 	switch {
-	case n.storesRows:
+	case keepsAllRows:
 		n.state = "the rows"
 	case w.selection != nil:
 		n.state = w.selection.state()

@@ -1,0 +1,98 @@
+package plan_test
+
+import (
+	"errors"
+	"io"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"testing"
+
+	"github.com/cockroachdb/datadriven"
+
+	"github.com/mullion/mullion/config"
+	"github.com/mullion/mullion/internal/plan"
+)
+
+var caseInput = regexp.MustCompile(`(?ms)^(?:refuse|describe|stages|store|change)\b[^\n]*\n(.*?)\n----$`)
+
+// seedFiles returns the pipeline files of all the data-driven cases.
+func seedFiles(tb testing.TB) (files []string) {
+	tb.Helper()
+	names, err := filepath.Glob("testdata/cases/*")
+	if err != nil || len(names) == 0 {
+		tb.Fatalf("no cases: %v", err)
+	}
+	for _, name := range names {
+		text, err := os.ReadFile(name)
+		if err != nil {
+			tb.Fatal(err)
+		}
+		for _, match := range caseInput.FindAllStringSubmatch(string(text), -1) {
+			files = append(files, complete(&datadriven.TestData{Input: match[1]}))
+		}
+	}
+	return files
+}
+
+// checkLoad holds for any file: it gets errors with positions, or a plan that is whole.
+func checkLoad(t *testing.T, file string) {
+	t.Helper()
+	p, err := plan.Load("p.yaml", []byte(file), testFunctions())
+	if err == nil {
+		checkWhole(t, p)
+		return
+	}
+	mistakes, ok := errors.AsType[config.Errors](err)
+	if !ok || len(mistakes) == 0 {
+		t.Fatalf("got %#v, want config.Errors for\n%s", err, file)
+	}
+	for _, e := range mistakes {
+		if e.Line < 1 || e.Column < 1 || strings.Contains(e.Message, "%!") && !strings.Contains(file, "%") {
+			t.Fatalf("malformed error %q for\n%s", e, file)
+		}
+	}
+}
+
+func checkWhole(t *testing.T, p *plan.Plan) {
+	t.Helper()
+	if err := errors.Join(p.Describe(io.Discard), p.Compatible(p.Fingerprint())); err != nil {
+		t.Fatal(err)
+	}
+	sinks := 0
+	for _, stage := range p.Stages {
+		for _, step := range stage.Steps {
+			sinks += len(step.Sinks)
+			for i, field := range step.Output {
+				if field.Type.String() == "nil" || step.Output.Index(field.Name) != i || step.Project != nil && step.Project[i].Type != field.Type {
+					t.Fatalf("step %s has the output %v", step.ID, step.Output)
+				}
+			}
+		}
+	}
+	if sinks != len(p.Config.Sinks) {
+		t.Fatalf("%d of %d sinks are fed", sinks, len(p.Config.Sinks))
+	}
+}
+
+func FuzzLoad(f *testing.F) {
+	for _, file := range seedFiles(f) {
+		f.Add(file)
+	}
+	f.Fuzz(checkLoad)
+}
+
+// TestEachValueSpoilt reaches the ways of going on after an error, which random bytes seldom do.
+func TestEachValueSpoilt(t *testing.T) {
+	word := regexp.MustCompile(`\{[^{}\n]*\}|\[[^\[\]\n]*\]|\w+`)
+	spoilers := []string{"", "zzz", "{}", "[]", "f(a, b)", "nil"}
+	tried := 0
+	for _, file := range seedFiles(t) {
+		own, _, _ := strings.Cut(file, "name: p\n")
+		for _, at := range word.FindAllStringIndex(own, -1) {
+			checkLoad(t, file[:at[0]]+spoilers[tried%len(spoilers)]+file[at[1]:])
+			tried++
+		}
+	}
+}

@@ -1,0 +1,173 @@
+package plan_test
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"log/slog"
+	"regexp"
+	"strings"
+	"testing"
+
+	"github.com/cockroachdb/datadriven"
+
+	"github.com/mullion/mullion/config"
+	"github.com/mullion/mullion/internal/operators"
+	"github.com/mullion/mullion/internal/plan"
+	"github.com/mullion/mullion/internal/statestoretest"
+	"github.com/mullion/mullion/internal/tally"
+	"github.com/mullion/mullion/record"
+)
+
+// TestData runs the files in testdata. Each case is a pipeline file, to which
+// complete adds the top-level keys that it leaves out. The commands are:
+//
+//	refuse     the errors
+//	describe   what check prints
+//	stages     how the plan is cut, and its sinks' keys
+//	store      keeps the fingerprint
+//	change     whether this file fits the kept fingerprint
+//
+// An argument such as changelog=upsert is a key for the source that is added.
+// Run with -rewrite to regenerate the results, and read them before committing.
+func TestData(t *testing.T) {
+	datadriven.Walk(t, "testdata/cases", func(t *testing.T, path string) {
+		var stored []byte
+		datadriven.RunTest(t, path, func(t *testing.T, d *datadriven.TestData) string {
+			p, err := plan.Load("p.yaml", []byte(complete(d)), testFunctions())
+			if refused := errors.As(err, new(config.Errors)); refused != (d.Cmd == "refuse") {
+				d.Fatalf(t, "%s, but Load returned: %v", d.Cmd, err)
+			}
+			if err != nil {
+				return err.Error()
+			}
+			makeOperators(t, p)
+			switch d.Cmd {
+			case "describe":
+				return describe(t, p)
+			case "stages":
+				return stages(t, p)
+			case "store":
+				if stored, err = json.MarshalIndent(p.Fingerprint(), "", "  "); err != nil {
+					t.Fatal(err)
+				}
+				return string(stored)
+			case "change":
+				return change(t, p, stored)
+			}
+			d.Fatalf(t, "unknown command %q", d.Cmd)
+			return ""
+		})
+	})
+}
+
+func complete(d *datadriven.TestData) string {
+	source := "source:\n  topics: [in]\n  time: {field: ts, out_of_order: 5s}\n" +
+		"  fields: {id: int, user: string, city: string, n: int, price: 'decimal(12,2)', ok: bool, extra: json, ts: timestamp}\n"
+	for _, arg := range d.CmdArgs {
+		source += fmt.Sprintf("  %s: %s\n", arg.Key, strings.Join(arg.Vals, ","))
+	}
+	file := d.Input + "\n"
+	for _, block := range []string{"name: p\n", source, "sinks: [{topic: out, changelog: retract}]\n"} {
+		if key, _, _ := strings.Cut(block, ":"); !strings.Contains("\n"+file, "\n"+key+":") {
+			file += block
+		}
+	}
+	return file
+}
+
+// makeOperators shows that the operators accept what the plan accepted.
+func makeOperators(t *testing.T, p *plan.Plan) {
+	t.Helper()
+	store := statestoretest.New(t, 1<<20).Store
+	for _, stage := range p.Stages {
+		for _, step := range stage.Steps {
+			if step.New == nil {
+				continue
+			}
+			env := operators.Env{Region: store.Region(step.Region), Watermark: record.StartOfTime, Tally: &tally.Step{}, Logger: slog.Default()}
+			if _, err := step.New(env); err != nil {
+				t.Fatalf("step %s: %v", step.ID, err)
+			}
+		}
+	}
+}
+
+func describe(t *testing.T, p *plan.Plan) string {
+	t.Helper()
+	var out bytes.Buffer
+	if err := p.Describe(&out); err != nil {
+		t.Fatal(err)
+	}
+	return out.String()
+}
+
+var resultLines = regexp.MustCompile(`(?m)^ +((results:|sink |line \d).*)$`)
+
+func stages(t *testing.T, p *plan.Plan) string {
+	t.Helper()
+	var lines []string
+	for i, stage := range p.Stages {
+		if stage.Shuffle != nil {
+			lines = append(lines, shuffleText(stage.Shuffle, stage.Steps[0].Input))
+		}
+		var ids []string
+		for _, step := range stage.Steps {
+			ids = append(ids, step.ID)
+		}
+		lines = append(lines, fmt.Sprintf("stage %d: %v%s", i, ids, flag(stage.Keyed, "keyed")))
+	}
+	lines = append(lines, fmt.Sprintf("guard=%d dry-run=%d%s%s", p.Source.Guard, len(p.Source.DryRun),
+		flag(p.Timed(), "timed"), flag(p.LateTopic != "", "late-topic")))
+	for _, match := range resultLines.FindAllStringSubmatch(describe(t, p), -1) {
+		lines = append(lines, match[1])
+	}
+	return strings.Join(lines, "\n")
+}
+
+func shuffleText(s *plan.Shuffle, input record.Schema) string {
+	names := func(fields []int) (names []string) {
+		for _, i := range fields {
+			names = append(names, input[i].Name)
+		}
+		return names
+	}
+	return fmt.Sprintf("shuffle key=%v needed=%v", names(s.Key), names(s.Needed)) +
+		flag(s.WholeWhenLate, "whole-when-late") + flag(s.LikeSource, "like-source") + flag(s.Timed, "timed") +
+		flag(s.EveryAdvance, "every-advance") + flag(s.Combine != nil, "combine") + flag(s.Combine != nil && s.Combine.Pane != nil, "panes")
+}
+
+func flag(set bool, name string) string {
+	if set {
+		return " " + name
+	}
+	return ""
+}
+
+func change(t *testing.T, p *plan.Plan, stored []byte) string {
+	t.Helper()
+	var fingerprint plan.Fingerprint
+	if err := json.Unmarshal(stored, &fingerprint); err != nil {
+		t.Fatal(err)
+	}
+	err := p.Compatible(fingerprint)
+	if err == nil {
+		return "keeps its state"
+	}
+	lines := strings.Split(err.Error(), "\n  ")
+	lines[len(lines)-1], _, _ = strings.Cut(lines[len(lines)-1], "\n")
+	return strings.Join(lines[1:], "\n")
+}
+
+func TestFingerprintOfAnotherFormat(t *testing.T) {
+	p, err := plan.Load("p.yaml", []byte(complete(&datadriven.TestData{})), plan.Functions{})
+	if err != nil {
+		t.Fatal(err)
+	}
+	newer := p.Fingerprint()
+	newer.Version++
+	if err := p.Compatible(newer); err == nil || !strings.Contains(err.Error(), "format 2") {
+		t.Errorf("got %v, want a refusal that names the format", err)
+	}
+}
