@@ -3,15 +3,12 @@
 package chaos_test
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
 	"maps"
 	"os"
 	"slices"
-	"strings"
-	"sync/atomic"
 	"syscall"
 	"time"
 
@@ -43,7 +40,7 @@ var kinds = []kind{
 	{name: "killed broker", inject: killBroker(anyBroker), slow: true},
 	{name: "killed broker: group coordinator", inject: killBroker(groupCoordinator), slow: true},
 	{name: "killed broker: transaction coordinator", inject: killBroker(transactionCoordinator), slow: true},
-	{name: "commit with unknown outcome", inject: cutCommit},
+	{name: "commit with unknown outcome", inject: cutCommit, slow: true},
 	{name: "compaction while away", inject: compactWhileAway, slow: true},
 }
 
@@ -56,21 +53,10 @@ func killAtRandom(l *lane, m *member) {
 	m.Start()
 }
 
-func (l *lane) awaitFaultPoint(m *member, step string) {
-	l.Until("the fault point "+step, func() bool {
-		ended := !m.Running()
-		struck := strings.Contains(m.Process().Output(), "injected fault at "+step)
-		if ended && !struck {
-			l.T.Fatalf("the process ended before the fault point %s: %s", step, m.Process().State())
-		}
-		return struck
-	})
-}
-
 func killAt(step string) kind {
 	return kind{name: "SIGKILL in the commit: " + step, inject: func(l *lane, m *member) {
 		m.relaunchWith(fmt.Sprintf("kill:%s:%d", step, 1+l.random.IntN(3)))
-		l.awaitFaultPoint(m, step)
+		m.AwaitFaultPoint()
 		m.Wait().Expect(-1)
 		m.Start()
 	}}
@@ -122,7 +108,7 @@ func zombieAt(steps ...string) kind {
 	return kind{name: "zombie in the commit", slow: true, inject: func(l *lane, m *member) {
 		step := steps[l.random.IntN(len(steps))]
 		m.relaunchWith(fmt.Sprintf("stop:%s:%d", step, 2+l.random.IntN(3)))
-		l.awaitFaultPoint(m, step)
+		m.AwaitFaultPoint()
 		l.wakeZombie(m)
 	}}
 }
@@ -157,22 +143,11 @@ func scale(l *lane, m *member) {
 
 // scaleDuringRestore stalls a member's reading of the changelog while the others leave and return.
 func scaleDuringRestore(l *lane, m *member) {
-	var changelogs []kadm.TopicID
-	for _, topic := range l.Topics("changelog") {
-		changelogs = append(changelogs, l.TopicID(topic))
-	}
 	m.Kill()
 	m.LoseDisk()
-	var restoring atomic.Bool
-	m.network.SetRule(func(r proxy.Request) proxy.Verdict {
-		if r.Key == kmsg.Fetch && slices.ContainsFunc(changelogs, func(id kadm.TopicID) bool { return bytes.Contains(r.Frame, id[:]) }) {
-			restoring.Store(true)
-			return proxy.Hold
-		}
-		return proxy.Pass
-	})
+	restoring := l.HoldRestores(m.network)
 	m.Start()
-	l.Until("a restore to begin", restoring.Load)
+	l.Until("a restore to begin", restoring)
 	for _, other := range l.others(m) {
 		other.terminate()
 	}
@@ -184,36 +159,10 @@ func scaleDuringRestore(l *lane, m *member) {
 	m.network.SetRule(nil)
 }
 
-// cutCommit cuts the connection that ends a transaction, before or after the
-// broker has it, and keeps the member from asking again for a while.
+// cutCommit cuts the connection that ends a transaction, before or after the broker has it.
 func cutCommit(l *lane, m *member) {
-	first := []proxy.Verdict{proxy.Refuse, proxy.LoseResponse}[l.random.IntN(2)]
-	var cut atomic.Bool
-	m.network.SetRule(func(r proxy.Request) proxy.Verdict {
-		switch {
-		case r.Key != kmsg.EndTxn:
-			return proxy.Pass
-		case cut.CompareAndSwap(false, true):
-			return first
-		}
-		return proxy.Refuse
-	})
-	l.Until("a commit to be cut", cut.Load)
-	// The client retries, and would learn the outcome. Often it must give up first.
-	if l.random.IntN(3) > 0 {
-		var gaveUp atomic.Bool
-		m.network.SetRule(func(r proxy.Request) proxy.Verdict {
-			if r.Key == kmsg.InitProducerID {
-				gaveUp.Store(true)
-			}
-			if r.Key == kmsg.EndTxn {
-				return proxy.Refuse
-			}
-			return proxy.Pass
-		})
-		l.Until("the producer to start again", gaveUp.Load)
-	}
-	m.network.SetRule(nil)
+	verdict := []proxy.Verdict{proxy.Refuse, proxy.LoseResponse}[l.random.IntN(2)]
+	l.CutCommit(m.network, verdict, l.random.IntN(3) > 0)
 }
 
 // compactWhileAway keeps a member away until the cleaner has removed a
@@ -221,7 +170,7 @@ func cutCommit(l *lane, m *member) {
 func compactWhileAway(l *lane, m *member) {
 	m.AwaitReady()
 	m.Kill()
-	changelog := l.Topics("changelog")[0]
+	changelog := l.query.WindowLog
 	l.Configure(changelog, "segment.ms=2000", "min.cleanable.dirty.ratio=0")
 	from := l.Ends(changelog)
 	tombstones := l.awaitTombstones(changelog, from)

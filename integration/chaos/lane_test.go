@@ -25,9 +25,9 @@ const (
 type lane struct {
 	*rig.Pipeline
 	cluster  *cluster
+	query    workload.Query
 	random   *rand.Rand
 	stream   *workload.Stream
-	stopFlow func()
 	members  []*member
 	injected int
 }
@@ -44,7 +44,7 @@ func newLane(t *testing.T, c *cluster, query workload.Query, seed uint64, size i
 	p := rig.NewOn(t, c.Brokers())
 	p.Binary = rig.Build(t, "./cmd/processor", "faults")
 	p.Patience = 3 * time.Minute
-	l := &lane{Pipeline: p, cluster: c, random: rand.New(rand.NewPCG(seed, 1))}
+	l := &lane{Pipeline: p, cluster: c, query: query, random: rand.New(rand.NewPCG(seed, 1))}
 	l.stream = workload.New(p, query, 3, seed, "commit_interval: 250ms")
 	for range size {
 		in := p.Instance()
@@ -57,7 +57,7 @@ func newLane(t *testing.T, c *cluster, query workload.Query, seed uint64, size i
 		p.Configure(changelog, tombstoneLife)
 	}
 	l.AwaitMembers(size)
-	l.stopFlow = l.stream.Flow(recordsPerSecond)
+	l.stream.Flow(recordsPerSecond)
 	return l
 }
 
@@ -86,7 +86,7 @@ func (l *lane) finish() {
 	err := l.cluster.err
 	l.cluster.outage.Unlock()
 	rig.Must(l.T, err)
-	l.stopFlow()
+	l.stream.Stop()
 	l.stream.Await()
 	rig.Must(l.T, l.audit())
 	l.T.Logf("nothing lost or doubled in %s", l.stream)
@@ -94,7 +94,7 @@ func (l *lane) finish() {
 
 func (l *lane) audit() error {
 	l.AwaitConsumed("in")
-	l.stopFlow()
+	l.stream.Stop()
 	for _, m := range l.members {
 		m.terminate()
 	}

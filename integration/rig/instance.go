@@ -9,7 +9,6 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
-	"slices"
 	"strconv"
 	"strings"
 	"syscall"
@@ -204,21 +203,22 @@ func (in *Instance) AwaitReady() {
 	in.AwaitStatus("/readyz", http.StatusOK)
 }
 
-// Metric is the sum of a metric's series that have all the given labels, each
-// written as in a scrape: `step="window-1"`.
-func (in *Instance) Metric(name string, labels ...string) (sum float64) {
+// Metric is the sum of a metric's series, of which there must be some.
+func (in *Instance) Metric(name string) (sum float64) {
 	in.p.T.Helper()
 	var scrape string
 	in.p.Eventually("a scrape", func() (err error) {
 		_, scrape, err = in.Get("/metrics")
 		return err
 	})
-	for _, series := range regexp.MustCompile(`(?m)^`+name+`(\{.*\})? (\S+)$`).FindAllStringSubmatch(scrape, -1) {
-		if !slices.ContainsFunc(labels, func(label string) bool { return !strings.Contains(series[1], label) }) {
-			value, err := strconv.ParseFloat(series[2], 64)
-			Must(in.p.T, err)
-			sum += value
-		}
+	found := regexp.MustCompile(`(?m)^`+name+`(?:\{.*\})? (\S+)$`).FindAllStringSubmatch(scrape, -1)
+	if found == nil {
+		in.p.T.Fatalf("there is no metric %s", name)
+	}
+	for _, series := range found {
+		value, err := strconv.ParseFloat(series[1], 64)
+		Must(in.p.T, err)
+		sum += value
 	}
 	return sum
 }

@@ -12,6 +12,8 @@ import (
 // A Query is a pipeline file and the same computation as a batch.
 type Query struct {
 	Name string
+	// WindowLog is the changelog topic that holds its windows.
+	WindowLog string
 
 	file       string
 	batch      func([]order) map[string]rig.Rows // by topic
@@ -75,7 +77,10 @@ func windowed(name, assigner string, bounds func(int64) (start, end int64), take
 		}
 		return map[string]rig.Rows{"windows": windowRows(windows), "totals": regionRows(windows)}
 	}
-	return Query{Name: name, file: fmt.Sprintf(windowsByUser, assigner), batch: batch, eventTime: true, burstEvery: 100 * time.Millisecond}
+	return Query{
+		Name: name, WindowLog: "changelog-1-0", file: fmt.Sprintf(windowsByUser, assigner),
+		batch: batch, eventTime: true, burstEvery: 100 * time.Millisecond,
+	}
 }
 
 func byUserAndTime(a, b order) int {
@@ -120,7 +125,8 @@ func regionRows(windows []window) rig.Rows {
 // Timers has no shuffle, and windows that the clock closes between bursts of
 // input, so its commits write results while its offsets stand still.
 var Timers = Query{
-	Name: "timers",
+	Name:      "timers",
+	WindowLog: "changelog-0-0",
 	file: `
 source:
   topics: [$NAME-in]

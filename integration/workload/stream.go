@@ -8,6 +8,7 @@
 package workload
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"math/rand/v2"
@@ -44,6 +45,9 @@ type Stream struct {
 	query      Query
 	partitions int
 	tables     map[string]*rig.Table
+	flowing    sync.WaitGroup
+	stopped    context.Context
+	stop       context.CancelFunc
 
 	mu         sync.Mutex // Holding it pauses the flow.
 	random     *rand.Rand
@@ -65,14 +69,9 @@ func New(p *rig.Pipeline, query Query, partitions int, seed uint64, moreKeys str
 		p: p, query: query, partitions: partitions, tables: map[string]*rig.Table{},
 		random: rand.New(rand.NewPCG(seed, 0)), now: firstTime, late: rig.Rows{}, dead: rig.Rows{},
 	}
-	s.Send(5 * users)
+	s.stopped, s.stop = context.WithCancel(context.Background())
+	rig.Must(p.T, s.send(5*users))
 	return s
-}
-
-// Send writes n more records.
-func (s *Stream) Send(n int) {
-	s.p.T.Helper()
-	rig.Must(s.p.T, s.send(n))
 }
 
 func (s *Stream) send(n int) error {
@@ -120,27 +119,26 @@ func (s *Stream) deal(o order) string {
 	return o.json()
 }
 
-// Flow writes records in the background, about perSecond of them, until stop
+// Flow writes records in the background, about perSecond of them, until Stop
 // is called or the test ends.
-func (s *Stream) Flow(perSecond int) (stop func()) {
-	done := make(chan struct{})
-	var flowing sync.WaitGroup
-	flowing.Go(func() {
+func (s *Stream) Flow(perSecond int) {
+	s.flowing.Go(func() {
 		ticks := time.Tick(s.query.burstEvery)
 		for s.send(max(1, int(float64(perSecond)*s.query.burstEvery.Seconds()))) == nil {
 			select {
-			case <-done:
+			case <-s.stopped.Done():
 				return
 			case <-ticks:
 			}
 		}
 	})
-	stop = sync.OnceFunc(func() {
-		close(done)
-		flowing.Wait()
-	})
-	s.p.T.Cleanup(stop)
-	return stop
+	s.p.T.Cleanup(s.Stop)
+}
+
+// Stop ends the flow for good.
+func (s *Stream) Stop() {
+	s.stop()
+	s.flowing.Wait()
 }
 
 // closeWindows moves event time far on in every partition, with records that
