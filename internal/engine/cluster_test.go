@@ -1,0 +1,249 @@
+package engine_test
+
+import (
+	"errors"
+	"log/slog"
+	"math/rand/v2"
+	"slices"
+
+	"github.com/cockroachdb/pebble/v2/vfs"
+
+	"github.com/mullion/mullion/internal/engine"
+	"github.com/mullion/mullion/internal/format"
+	"github.com/mullion/mullion/internal/plan"
+	"github.com/mullion/mullion/internal/statestoretest"
+	"github.com/mullion/mullion/statestore"
+	"github.com/mullion/mullion/windowing"
+)
+
+// clock is later than every event time of these tests.
+const clock = 1 << 40
+
+var errKilled = errors.New("killed")
+
+// A cluster runs every task of a plan in a seeded order, with topics in
+// memory. Wherever a task yields it may be frozen, committed, evicted or killed.
+type cluster struct {
+	t        statestoretest.TB
+	plan     *plan.Plan
+	layout   engine.Layout
+	maxBytes map[string]int
+	db       *statestore.DB
+	random   *rand.Rand
+	// mishaps is the chance of one at each yield.
+	mishaps float64
+	stages  [][]*member
+	// output is what has been committed, and frames the bytes shuffled.
+	output []engine.Message
+	frames int
+}
+
+type member struct {
+	id        engine.TaskID
+	input     []format.Record
+	flush     bool
+	changelog []statestore.Change
+	store     *statestore.Store
+	task      *engine.Task
+	frozen    *engine.Epoch
+}
+
+func newCluster(t statestoretest.TB, yaml string, partitions int32, seed uint64, mishaps float64) *cluster {
+	t.Helper()
+	c := &cluster{t: t, random: rand.New(rand.NewPCG(seed, 0)), mishaps: mishaps, maxBytes: map[string]int{}}
+	var err error
+	if c.plan, err = plan.Load("pipeline.yaml", []byte(yaml), plan.Functions{}); err != nil {
+		t.Fatal(err, "\n", yaml)
+	}
+	c.layout = engine.NewLayout(c.plan, []int32{partitions})
+	c.db, err = statestore.Open("", statestore.Options{Memory: 8 << 20, FS: vfs.NewMem()})
+	c.must(err)
+	c.stages = make([][]*member, len(c.plan.Stages))
+	for stage := range c.stages {
+		for _, id := range c.layout.Tasks(stage) {
+			c.stages[stage] = append(c.stages[stage], &member{id: id})
+		}
+	}
+	t.Cleanup(func() {
+		for _, m := range slices.Concat(c.stages...) {
+			c.kill(m)
+		}
+		c.must(c.db.Close())
+	})
+	return c
+}
+
+func (c *cluster) must(err error) {
+	c.t.Helper()
+	if err != nil {
+		c.t.Fatal(err)
+	}
+}
+
+// produce appends a record to a source partition. An empty key or value is null.
+func (c *cluster) produce(partition int, key, value string, headers ...format.Header) {
+	r := format.Record{Topic: "in", Partition: int32(partition), Timestamp: clock, Headers: headers}
+	if key != "" {
+		r.Key = []byte(key)
+	}
+	if value != "" {
+		r.Value = []byte(value)
+	}
+	c.stages[0][partition].append(r)
+}
+
+func (m *member) append(r format.Record) {
+	r.Offset = int64(len(m.input))
+	m.input = append(m.input, r)
+}
+
+func (m *member) offset() int {
+	next, _ := m.task.Offset()
+	return max(int(next), 0)
+}
+
+func (c *cluster) open(m *member) {
+	var err error
+	m.store, err = c.db.Store(m.id.Store())
+	c.must(err)
+	m.task, err = engine.NewTask(engine.Options{
+		Plan: c.plan, Layout: c.layout, ID: m.id, Store: m.store, MaxBytes: c.maxBytes,
+		Logger: slog.New(slog.DiscardHandler), Metrics: func(string) windowing.Metrics { return nil },
+		Yield: func(full bool) error { return c.yield(m, full) },
+	})
+	c.must(err)
+}
+
+func (c *cluster) yield(m *member, full bool) error {
+	if full {
+		c.freeze(m)
+	}
+	if c.random.Float64() >= c.mishaps {
+		return nil
+	}
+	switch c.random.IntN(8) {
+	case 0:
+		return errKilled
+	case 1:
+		m.store.Evict()
+	case 2, 3, 4:
+		c.freeze(m)
+	default:
+		c.acknowledge(m)
+	}
+	return nil
+}
+
+func (c *cluster) freeze(m *member) {
+	c.acknowledge(m)
+	var err error
+	m.frozen, err = m.task.Freeze()
+	c.must(err)
+}
+
+func (c *cluster) acknowledge(m *member) {
+	if m.frozen == nil {
+		return
+	}
+	c.output = append(c.output, m.frozen.Messages...)
+	m.changelog = append(m.changelog, m.frozen.Changelog...)
+	for _, frame := range engine.Frames(c.plan, []*engine.Epoch{m.frozen}) {
+		if c.frames += len(frame.Value); len(frame.Value) > 1<<20 {
+			c.t.Fatal("a frame has ", len(frame.Value), " bytes")
+		}
+		c.stages[m.id.Stage+1][frame.Partition].append(format.Record{Topic: frame.Topic, Value: frame.Value})
+	}
+	m.task.Committed(m.frozen, []byte{1})
+	m.frozen = nil
+}
+
+// kill loses what the task has not committed, and at times its disk.
+func (c *cluster) kill(m *member) {
+	if m.task == nil {
+		return
+	}
+	c.must(errors.Join(m.task.Close(), m.store.Close()))
+	m.task, m.frozen = nil, nil
+	if c.random.IntN(3) == 0 {
+		c.must(c.db.Drop(m.id.Store()))
+		c.must(c.db.Restore(m.id.Store(), m.changelog, []byte{1}))
+	}
+}
+
+// work gives a task at most limit records, and reports whether it has none left.
+func (c *cluster) work(m *member, limit int) (done bool, err error) {
+	if m.task == nil {
+		c.open(m)
+	}
+	err = m.task.Tick(clock)
+	for ; err == nil && limit > 0 && m.offset() < len(m.input); limit-- {
+		// A fetch buffer is reused, so nothing may point into a record afterwards.
+		lent := m.input[m.offset()]
+		lent.Key, lent.Value = slices.Clone(lent.Key), slices.Clone(lent.Value)
+		err = m.task.Process(&lent)
+		clear(lent.Key)
+		clear(lent.Value)
+	}
+	done = m.offset() == len(m.input)
+	if err == nil && done && m.flush {
+		err = m.task.Flush()
+	}
+	if errors.Is(err, errKilled) {
+		c.kill(m)
+		return false, nil
+	}
+	return done, err
+}
+
+// drain takes all input through every stage, and commits it.
+func (c *cluster) drain() {
+	c.t.Helper()
+	c.must(c.tryDrain())
+}
+
+func (c *cluster) tryDrain() error {
+	all := slices.Concat(c.stages...)
+	for _, stage := range c.stages {
+		for busy := slices.Clone(stage); len(busy) > 0; {
+			// Any task may run meanwhile, so later stages see earlier ones half done.
+			if _, err := c.work(all[c.random.IntN(len(all))], 2); err != nil {
+				return err
+			}
+			i := c.random.IntN(len(busy))
+			done, err := c.work(busy[i], 1+c.random.IntN(8))
+			if err != nil {
+				return err
+			}
+			if done {
+				c.freeze(busy[i])
+				c.acknowledge(busy[i])
+				busy = slices.Delete(busy, i, i+1)
+			}
+		}
+	}
+	return nil
+}
+
+func (c *cluster) flush() {
+	for _, m := range c.stages[0] {
+		m.flush = true
+	}
+	c.drain()
+}
+
+func (c *cluster) liveEntries() (entries int) {
+	for _, m := range slices.Concat(c.stages...) {
+		entries += statestoretest.LiveEntries(m.changelog)
+	}
+	return entries
+}
+
+// values returns what has been committed to a topic.
+func (c *cluster) values(topic string) (values []string) {
+	for _, m := range c.output {
+		if m.Topic == topic {
+			values = append(values, string(m.Value))
+		}
+	}
+	return values
+}
