@@ -171,7 +171,7 @@ func (b *builder) typeOf(compiled *expr.Expr, source config.Expr, path string) r
 		return record.Type{}
 	}
 	if compiled.Type.Kind == record.KindNull && !b.followsError(compiled) {
-		b.refuse(source.Pos, path, "nil alone has no type; give it one, as in string(nil) or int(nil)")
+		b.refuse(source.Pos, path, `this is always nil, which has no type; for a null int write 'false ? 0 : nil', and likewise for other types`)
 	}
 	return compiled.Type
 }
