@@ -3,8 +3,6 @@ package format
 import (
 	"slices"
 
-	"github.com/go-faster/jx"
-
 	"github.com/mullion/mullion/record"
 )
 
@@ -76,7 +74,7 @@ func (s *Source) NewDecoder(warn func(message string)) *Decoder {
 
 // Decode returns the changes in a record, which may be none, with their times
 // unset. They point into r and are valid until the next call. The error is a
-// *BadRecord or ErrTombstone.
+// *BadRecordError or ErrTombstone.
 func (d *Decoder) Decode(r *Record) ([]record.Change, error) {
 	if size := len(r.Key) + len(r.Value); size > MaxRecordBytes {
 		return nil, badRecord("the record has %d bytes; the limit is %d MiB", size, MaxRecordBytes>>20)
@@ -167,49 +165,6 @@ func (d *Decoder) add(row record.Row) error {
 		return badRecord("%q is %s, but must be +I, -U, +U or -D; op_field names another key", name, Quote(op))
 	}
 	return nil
-}
-
-func (d *Decoder) explode() error {
-	if d.array.isNull() {
-		return nil
-	}
-	if d.array.raw[0] != '[' {
-		return badRecord("explode: %s is %s, not an array", d.source.spec.Explode, describe(d.array.raw))
-	}
-	d.items = d.items[:0]
-	d.item.decoder.ResetBytes(asBytes(d.array.raw))
-	elements, err := d.item.decoder.ArrIter()
-	for err == nil && elements.Next() {
-		if len(d.changes) == MaxExplodedRows {
-			return badRecord("explode: %s has more than %d elements", d.source.spec.Explode, MaxExplodedRows)
-		}
-		if err := d.addElement(&d.item.decoder); err != nil {
-			return badRecord("element %d of %s: %v", len(d.changes)+1, d.source.spec.Explode, err)
-		}
-	}
-	return err
-}
-
-func (d *Decoder) addElement(from *jx.Decoder) error {
-	item := &d.item.root
-	from.Next()
-	if err := item.read(from); err != nil {
-		return err
-	}
-	if !item.whole && !item.isObject() && !item.isNull() && d.ofItem != nil {
-		return badRecord("it is %s, not an object; from: item reads the element itself", describe(item.raw))
-	}
-	if d.early {
-		d.source.survey.noteHeld(d.ofItem)
-	}
-	// Earlier rows stay valid in an array that items has outgrown.
-	start := len(d.items)
-	d.items = append(d.items, d.row...)
-	row := slices.Clip(d.items[start:])
-	if err := d.fill(row, d.ofItem); err != nil {
-		return err
-	}
-	return d.add(row)
 }
 
 func (d *Decoder) decodeUpsert(r *Record) error {

@@ -101,6 +101,13 @@ func TestExplode(t *testing.T) {
 	}
 }
 
+func TestTooManyElementsAreRefusedBeforeAnyRowIsBuilt(t *testing.T) {
+	d := newDecoder(t, SourceSpec{Explode: mustPath("value"), Fields: fields(everyType...)})
+	if got := decode(d, unkeyed("["+strings.Repeat("{},", MaxExplodedRows)+"{}]")); !matches(got, "bad: more than") || cap(d.items) > 0 {
+		t.Errorf("got %.100s, after making room for %d values", got, cap(d.items))
+	}
+}
+
 func TestRetract(t *testing.T) {
 	expect(t, SourceSpec{Changelog: Retract, OpField: "kind", Fields: fields("op string")}, [][3]string{
 		{null, `{"kind":"+I","op":"a"}`, `+["a"]`},

@@ -53,16 +53,16 @@ const defaultOpField = "op"
 // ErrTombstone is returned for a tombstone that means nothing to the source.
 var ErrTombstone = errors.New("tombstone")
 
-// A BadRecord is a record that the source cannot read.
-type BadRecord struct {
+// A BadRecordError is a record that the source cannot read.
+type BadRecordError struct {
 	// Cause is one line. Text from the record is quoted and cut short in it.
 	Cause string
 }
 
-func (b *BadRecord) Error() string { return b.Cause }
+func (b *BadRecordError) Error() string { return b.Cause }
 
 func badRecord(format string, args ...any) error {
-	return &BadRecord{Cause: fmt.Sprintf(format, args...)}
+	return &BadRecordError{Cause: fmt.Sprintf(format, args...)}
 }
 
 // A SpecError is a mistake in a SourceSpec or a SinkSpec. NewSource and NewSink

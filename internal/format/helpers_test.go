@@ -76,7 +76,7 @@ func unkeyed(value string) *Record { return keyed(null, value) }
 // an unavailable value as "?", and a failure as "bad: cause" or "tombstone".
 func decode(d *Decoder, r *Record) string {
 	changes, err := d.Decode(r)
-	if bad := (*BadRecord)(nil); errors.As(err, &bad) {
+	if bad := (*BadRecordError)(nil); errors.As(err, &bad) {
 		return "bad: " + bad.Cause
 	} else if err != nil {
 		return err.Error()
