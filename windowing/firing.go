@@ -88,7 +88,8 @@ func (t *table) resume(mayRest bool) error {
 
 // carryOut fires, purges and ends a window as ordered. Afterwards c may be stale.
 func (t *table) carryOut(id []byte, c *cell, o order, mayRest bool) error {
-	o.closed = t.closed(c.window)
+	// After a restart within an advance, the cell can be ahead of the watermark.
+	o.closed = c.closed || t.closed(c.window)
 	if o.fires() && t.purges {
 		o.action |= Purge
 	}

@@ -9,7 +9,8 @@ import (
 	"github.com/mullion/mullion/statestore"
 )
 
-// minOverlap is the number of windows per row from which panes pay for their timers and seeks.
+// minOverlap is the number of windows per row from which panes pay for their
+// timers and seeks. It decides how state is stored, so it is part of the format.
 const minOverlap = 5
 
 func prefersPanes(s *Spec) bool {

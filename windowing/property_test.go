@@ -1,0 +1,289 @@
+package windowing
+
+import (
+	"cmp"
+	"flag"
+	"os"
+	"slices"
+	"strings"
+	"testing"
+
+	"pgregory.net/rapid"
+
+	"github.com/mullion/mullion/aggregates"
+	"github.com/mullion/mullion/record"
+)
+
+// TestMain fixes the seed, which -rapid.seed overrides.
+func TestMain(m *testing.M) {
+	if err := flag.Set("rapid.seed", "1"); err != nil {
+		panic(err)
+	}
+	os.Exit(m.Run())
+}
+
+func between(t *rapid.T, name string, low, high int64) int64 {
+	return rapid.Int64Range(low, high).Draw(t, name)
+}
+
+func oneOf(t *rapid.T, name string, choices ...string) string {
+	return rapid.SampledFrom(choices).Draw(t, name)
+}
+
+func chance(t *rapid.T, name string, oneIn int) bool {
+	// Unlike a range, these bits are not drawn towards their extremes.
+	n := 0
+	for range 5 {
+		if n *= 2; rapid.Bool().Draw(t, name) {
+			n++
+		}
+	}
+	return n%oneIn == oneIn-1
+}
+
+func sometimes(t *rapid.T, name string, oneIn int, high int64) int64 {
+	if !chance(t, name, oneIn) {
+		return 0
+	}
+	return between(t, name, 1, high)
+}
+
+func drawSetting(t *rapid.T, assigner, function string) setting {
+	s := setting{
+		Assigner: assigner, Size: between(t, "size", 1, 24), Step: between(t, "step", 1, 8), Offset: between(t, "offset", -5, 5),
+		Processing: chance(t, "processing", 6), Whole: chance(t, "whole", 5), Purge: chance(t, "purge", 5),
+		Function: function, Apply: chance(t, "apply", 4),
+	}
+	if assigner == "cumulating" {
+		s.Step = min(s.Step, s.Size)
+	}
+	if assigner == "count" {
+		s.Size, s.TTL = 1+s.Size%5, sometimes(t, "ttl", 2, 20)
+		s.Step = cmp.Or(sometimes(t, "slide", 2, 5), s.Size)
+		return s
+	}
+	s.Count, s.Delta = sometimes(t, "count", 3, 4), sometimes(t, "delta", 5, 6)
+	s.Every, s.EveryWall = sometimes(t, "every", 4, 9), sometimes(t, "wall", 5, 9)
+	triggered := s.Count+s.Delta+s.Every+s.EveryWall > 0
+	s.IgnoreClose = triggered && chance(t, "ignore close", 4)
+	if chance(t, "evicts", 3) {
+		s.Evictor, s.Evict, s.EvictAfter = oneOf(t, "evictor", "count", "time", "delta"), between(t, "evict", 1, 6), chance(t, "after", 2)
+	}
+	switch {
+	case assigner == "global":
+		if s.TTL = sometimes(t, "ttl", 2, 20); !triggered {
+			s.Count = 2
+		}
+	case !s.Processing:
+		s.Lateness = sometimes(t, "lateness", 2, 25)
+	}
+	// The model finds a retracted row by its value, which only a window that
+	// lost no row to a purge does too, and array_agg by that value alone.
+	s.Updating = slices.Contains([]string{"tumbling", "sliding", "cumulating"}, assigner) && !s.Processing &&
+		(function == "totals" || function == "list") && !s.Purge && !s.Whole && chance(t, "updating", 3)
+	return s
+}
+
+// A trial feeds the same random input to a model and to a rig that suffers commits and kills.
+type trial struct {
+	t     *rapid.T
+	model *model
+	rig   *rig
+	at    int64
+	live  []modelRow
+}
+
+func runTrial(t *rapid.T, s setting, inPanes bool) {
+	t.Logf("%+v", s)
+	r := newRig(t, s.spec)
+	r.inPanes, r.restAfter = inPanes, int(between(t, "rest after", 1, 1000))
+	// Rests are too many to draw for each. A kill comes one rest after a commit, to lose some work.
+	period, rests, kills := int(between(t, "rests per commit", 2, 30)), 0, 4
+	doomed := false
+	r.onRest = func() error {
+		if rests++; doomed {
+			doomed = false
+			return errKilled
+		}
+		if rests%period == 0 {
+			r.commit()
+			r.store.Evict()
+			doomed, kills = kills > 0, kills-1
+		}
+		return nil
+	}
+	tr := &trial{t: t, model: &model{setting: s, now: [2]int64{record.StartOfTime}}, rig: r.start(), at: -20}
+	for range between(t, "steps", 15, 50) {
+		// A task would read its input again after a kill, which a rig cannot.
+		doomed = false
+		tr.step()
+		tr.compare()
+	}
+	doomed = false
+	tr.finish()
+}
+
+func (tr *trial) step() {
+	t, m, r := tr.t, tr.model, tr.rig
+	tr.at += between(t, "pace", 0, 3)
+	if chance(t, "jump", 16) {
+		tr.at += 40
+	}
+	switch {
+	case chance(t, "watermark", 4):
+		if watermark := tr.at - between(t, "lag", 0, 10); watermark > r.watermark {
+			m.advance(EventTime, watermark)
+			r.advance(watermark)
+		}
+	case chance(t, "clock", 6):
+		now := r.clock + between(t, "elapsed", 1, 12)
+		m.advance(ProcessingTime, now)
+		r.tick(now)
+	case chance(t, "restart", 16):
+		r.restart()
+	case chance(t, "commit", 8):
+		r.commit()
+		r.store.Evict()
+	default:
+		tr.change()
+	}
+}
+
+func (tr *trial) change() {
+	t := tr.t
+	var old, next *modelRow
+	var c record.Change
+	if tr.model.Updating && len(tr.live) > 0 && chance(t, "retracts", 2) {
+		i := len(tr.live) - 1 - int(between(t, "which", 0, int64(len(tr.live)-1)))
+		row := tr.live[i]
+		old, tr.live = &row, slices.Delete(tr.live, i, i+1)
+		c.Old, c.OldTime = testRow(row.key, row.n), row.at
+	}
+	if old == nil || chance(t, "updates", 2) {
+		next = &modelRow{key: oneOf(t, "key", "a", "b"), n: between(t, "n", 0, 9), at: tr.at - between(t, "delay", 0, 30)}
+		tr.live = append(tr.live, *next)
+		c.New, c.NewTime = testRow(next.key, next.n), next.at
+	}
+	tr.model.receive(old, next)
+	tr.rig.receive(c)
+}
+
+func windowOf(line string) string {
+	for _, op := range []string{" +I", " -U", " +U", " -D"} {
+		line, _, _ = strings.Cut(line, op)
+	}
+	return line
+}
+
+// compare wants the same changes in the same order for each window. Among the
+// many results of one firing, it wants only the retractions first.
+func (tr *trial) compare() {
+	m := tr.model
+	got, want := tr.rig.drain(), m.lines
+	m.lines = nil
+	place := windowOf
+	if m.Apply || m.Function == "passthrough" {
+		place = func(line string) string { return line }
+		for i := 1; i < len(got) && m.TTL == 0; i++ {
+			if window := windowOf(got[i]); strings.HasPrefix(got[i-1], window+" +I") && strings.HasPrefix(got[i], window+" -D") {
+				tr.t.Fatalf("a firing inserted before it retracted: %q", got)
+			}
+		}
+	}
+	for _, lines := range [][]string{got, want} {
+		slices.SortStableFunc(lines, func(a, b string) int { return cmp.Compare(place(a), place(b)) })
+	}
+	if !slices.Equal(got, want) {
+		tr.t.Fatalf("got\n%s\nwant\n%s", strings.Join(got, "\n"), strings.Join(want, "\n"))
+	}
+	if tr.rig.unassigned != m.unassigned || tr.rig.orphans != m.orphans {
+		tr.t.Fatalf("%d unassigned and %d orphans, want %d and %d", tr.rig.unassigned, tr.rig.orphans, m.unassigned, m.orphans)
+	}
+}
+
+// finish lets all time pass, after which only an endless window may be left.
+func (tr *trial) finish() {
+	m, r := tr.model, tr.rig
+	watermark := record.EndOfTime
+	if chance(tr.t, "no flush", 2) {
+		watermark = 1e6
+	}
+	m.advance(EventTime, watermark)
+	r.advance(watermark)
+	tr.compare()
+	m.advance(ProcessingTime, 1e6)
+	r.tick(1e6)
+	tr.compare()
+	if len(m.windows) > 0 {
+		return
+	}
+	left := r.store.Entries()
+	if t, ok := r.op.windows.(*table); ok && t.clock.Get(nil) != nil {
+		left--
+	}
+	if left != 0 {
+		tr.t.Fatalf("%d entries are left after the last window", left)
+	}
+}
+
+func TestAgainstModel(t *testing.T) {
+	for _, assigner := range []string{"tumbling", "sliding", "cumulating", "session", "dynamic", "count", "global"} {
+		t.Run(assigner, rapid.MakeCheck(func(t *rapid.T) {
+			function := oneOf(t, "function", "totals", "list", "passthrough", "reduce", "fold")
+			runTrial(t, drawSetting(t, assigner, function), false)
+		}))
+	}
+}
+
+func drawPanes(t *rapid.T) setting {
+	s := setting{
+		Assigner: oneOf(t, "assigner", "sliding", "cumulating"), Step: between(t, "step", 1, 6), Offset: between(t, "offset", -5, 5),
+		Lateness: sometimes(t, "lateness", 2, 30), Whole: chance(t, "whole", 4), Function: "totals",
+	}
+	s.Size = s.Step + between(t, "overlap", 1, 40)
+	return s
+}
+
+func TestPanesAgainstModel(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) { runTrial(t, drawPanes(t), true) })
+}
+
+// With no restart, sliders stay warm, and the order between keys and windows is compared too.
+func TestPanesPartialsAndCellsAgree(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		s := drawPanes(t)
+		spec := s.spec()
+		set := aggregates.NewSet(newRig(t, s.spec).store.Store.Region(1), spec.Select.Calls, nil)
+		paneOf, _ := spec.Panes()
+		var rigs [4]*rig
+		for i := range rigs {
+			rigs[i] = newRig(t, s.spec)
+			rigs[i].inPanes = i%2 == 1
+			rigs[i].start()
+		}
+		at := int64(0)
+		for range 150 {
+			at += between(t, "pace", 0, 2)
+			key, n, time := oneOf(t, "key", "a", "b"), between(t, "n", 0, 99), at-between(t, "delay", 0, 40)
+			for i, r := range rigs {
+				if i < 2 || time <= r.watermark {
+					r.send(key, n, time)
+					continue
+				}
+				var partial aggregates.Group
+				r.check(set.Accumulate(&partial, testRow(key, n), r.store.Store.Region(1).Arrival()))
+				r.check(r.op.ReceivePartial(record.AppendFields(nil, testRow(key, n), spec.GroupBy), paneOf(time).Start, &partial))
+			}
+			if at-3 > rigs[0].watermark && chance(t, "advances", 2) {
+				for _, r := range rigs {
+					r.advance(at - 3)
+				}
+			}
+		}
+		for i, r := range rigs {
+			if r.advance(record.EndOfTime); !slices.Equal(r.lines, rigs[0].lines) {
+				t.Fatalf("rig %d gave\n%s\nwant\n%s", i, strings.Join(r.lines, "\n"), strings.Join(rigs[0].lines, "\n"))
+			}
+		}
+	})
+}
