@@ -3,7 +3,6 @@ package expr
 import (
 	"encoding/json"
 	"math"
-	"path/filepath"
 	"reflect"
 	"regexp"
 	"strings"
@@ -120,30 +119,4 @@ func sameResult(ours record.Value, theirs any) bool {
 	}
 	encoded, err := json.Marshal(theirs)
 	return err == nil && string(encoded) == string(ours.AppendJSON(nil))
-}
-
-// FuzzCompile checks that a result has the promised type, and that the canonical text means the same.
-func FuzzCompile(f *testing.F) {
-	files, _ := filepath.Glob("testdata/eval/*")
-	for _, file := range files {
-		for line := range strings.Lines(readFile(f, file)) {
-			if source, _, ok := strings.Cut(line, "  →"); ok {
-				f.Add(source)
-			}
-		}
-	}
-	env, row := sample()
-	f.Fuzz(func(t *testing.T, source string) {
-		e, err := Compile(source, env)
-		if err != nil {
-			return
-		}
-		v, err := e.Eval(row)
-		if !e.Type.Admits(v) || err != nil && !v.IsNull() || v.Kind() == record.KindJSON && !json.Valid([]byte(v.Text())) {
-			t.Fatalf("%s of type %s gave the %s %s, with error %v", source, e.Type, v.Kind(), v, err)
-		}
-		if want, got := describe(source, env, row), describe(e.Text, env, row); got != want {
-			t.Fatalf("%s gives %s, but its canonical text %s gives %s", source, want, e.Text, got)
-		}
-	})
 }

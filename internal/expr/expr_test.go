@@ -194,7 +194,7 @@ func TestText(t *testing.T) {
 		"not yes and s not in ['é', `\"`]":    `(!yes) && (!(s in ["\u00e9", "\""]))`,
 		"if yes { n ^ 2 } else { -n }":        "yes ? (n ** 2) : (-n)",
 		"doc?.['a'][ 'b c' ][:1] | any({.x})": `any(doc.a["b c"][:1], #.x)`,
-		"let a=ts.Hour();{k:a}":               `let a = ts.Hour(); {("k"): a}`,
+		"let a=ts.Hour();{k:a}":               `let a = ts.Hour(); ({("k"): a})`,
 	} {
 		if got := mustCompile(t, source, env).Text; got != want {
 			t.Errorf("%s: got %s; want %s", source, got, want)

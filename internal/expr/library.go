@@ -28,7 +28,7 @@ func callLibrary(name string, args ...any) (result any, err error) {
 	case len(text) > maxText, err != nil && err.Error() == "memory budget exceeded": // its variable is not exported
 		return nil, fmt.Errorf("%s: %w", name, errTextTooLong)
 	case err != nil:
-		return nil, fmt.Errorf("%s: %.200q", name, err) // it may hold a record's text
+		return nil, fmt.Errorf("%s: %.200q", name, err.Error()) // it may hold a record's text
 	}
 	return result, nil
 }

@@ -116,7 +116,7 @@ func matches(args []*node) (*node, error) {
 	pattern, err := prepare(args[1], func(text string) (*regexp.Regexp, error) {
 		compiled, err := regexp.Compile(text)
 		if err != nil {
-			return nil, fmt.Errorf("%.200q", err)
+			return nil, fmt.Errorf("%.200q", err.Error())
 		}
 		return compiled, nil
 	})

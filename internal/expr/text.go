@@ -71,13 +71,13 @@ func (p *printer) print(tree ast.Node) {
 	case *ast.MemberNode:
 		p.member(n)
 	case *ast.SliceNode:
-		p.operand("", n.Node)
+		p.receiver(n.Node)
 		p.around("[", n.From, ":")
 		p.around("", n.To, "]")
 	case *ast.ArrayNode:
 		p.list("[", n.Nodes, "]")
 	case *ast.MapNode:
-		p.list("{", n.Pairs, "}")
+		p.list("({", n.Pairs, "})") // at the start of a predicate, a bare brace opens a block
 	case *ast.PairNode:
 		p.around("(", n.Key, "): ")
 		p.print(n.Value)
@@ -94,7 +94,7 @@ func (p *printer) print(tree ast.Node) {
 }
 
 func (p *printer) member(n *ast.MemberNode) {
-	p.operand("", n.Node)
+	p.receiver(n.Node)
 	if name, ok := n.Property.(*ast.StringNode); ok && isWord(name.Value) {
 		p.WriteString("." + name.Value)
 	} else {
@@ -113,6 +113,16 @@ func (p *printer) operand(before string, n ast.Node) {
 		p.around(before+"(", n, ")")
 	default:
 		p.around(before, n, "")
+	}
+}
+
+// receiver is an operand before a dot or a bracket, which the parser takes after no such literal.
+func (p *printer) receiver(n ast.Node) {
+	switch n.(type) {
+	case *ast.NilNode, *ast.BoolNode, *ast.IntegerNode, *ast.FloatNode:
+		p.around("(", n, ")")
+	default:
+		p.operand("", n)
 	}
 }
 

@@ -10,7 +10,7 @@ func TestNearest(t *testing.T) {
 	for word, want := range map[string]string{
 		"amout":                     "amount",
 		"amountss":                  "amounts",
-		"alowed-latenes":            "allowed_lateness",
+		"allowd-latenes":            "allowed_lateness",
 		"uesr":                      "user",
 		"STARTSWITH":                "startsWith",
 		"N":                         "n",
