@@ -1,0 +1,77 @@
+// Package demo shows a pipeline at work, with a broker and traffic of its own.
+package demo
+
+import (
+	"context"
+	_ "embed"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/mullion/mullion/internal/daemon"
+	"github.com/mullion/mullion/internal/plan"
+)
+
+//go:embed pipeline.yaml
+var pipelineTemplate string
+
+// The topics of pipeline.yaml.
+const (
+	ordersTopic = "orders"
+	totalsTopic = "totals"
+	lateTopic   = "demo-late"
+)
+
+// Run shows orders and their results on out until ctx ends. It leaves no file behind.
+func Run(ctx context.Context, out io.Writer, logger *slog.Logger) (err error) {
+	dir, err := os.MkdirTemp("", "mullion-demo-")
+	if err != nil {
+		return fmt.Errorf("the demo needs a temporary directory: %w", err)
+	}
+	defer func() { err = errors.Join(err, os.RemoveAll(dir)) }()
+
+	b, err := startBroker()
+	if err != nil {
+		return fmt.Errorf("the demo's broker did not start: %w", err)
+	}
+	defer b.Close()
+
+	file, text := filepath.Join(dir, "pipeline.yaml"), strings.Replace(pipelineTemplate, "BROKER", b.address(), 1)
+	if err := os.WriteFile(file, []byte(text), 0o600); err != nil {
+		return err
+	}
+	p, err := plan.Load(file, []byte(text), plan.Functions{})
+	if err != nil {
+		return err
+	}
+	// These stay out of the file, which a user may copy. A fixed port would clash with a second demo.
+	p.Config.State.Dir, p.Config.State.Memory, p.Config.HTTP.Listen = filepath.Join(dir, "state"), 16<<20, ""
+
+	client, err := kgo.NewClient(
+		kgo.SeedBrokers(b.address()),
+		kgo.ConsumeTopics(ordersTopic, totalsTopic, lateTopic),
+		kgo.FetchIsolationLevel(kgo.ReadCommitted()),
+		kgo.ProducerLinger(0),
+	)
+	if err != nil {
+		return err
+	}
+	defer client.Close()
+
+	if _, err := fmt.Fprintf(out, introduction, file, text, b.address()); err != nil {
+		return err
+	}
+	group, ctx := errgroup.WithContext(ctx)
+	group.Go(func() error { return daemon.Run(ctx, p, daemon.Options{Logger: logger}) })
+	group.Go(func() error { return placeOrders(ctx, client) })
+	group.Go(func() error { return watch(ctx, client, out) })
+	group.Go(func() error { return b.keepSmall(ctx, p.Topics()) })
+	return group.Wait()
+}
