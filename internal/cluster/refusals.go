@@ -7,8 +7,11 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/mullion/mullion/internal/engine"
 	"github.com/mullion/mullion/internal/plan"
 )
+
+const changeBack = "Undo the change, or give the pipeline a new name; or " + startOver
 
 // check compares the plan, the topics and the identity, and settles the layout.
 func (v *View) check() error {
@@ -18,7 +21,9 @@ func (v *View) check() error {
 	if err := v.checkSources(); err != nil {
 		return err
 	}
-	v.settleLayout()
+	if err := v.settleLayout(); err != nil {
+		return err
+	}
 	return cmp.Or(v.checkInternal(), v.checkLacking())
 }
 
@@ -34,8 +39,8 @@ func (v *View) checkPlan() error {
 		stored = append(stored, s.Name)
 	}
 	if !slices.Equal(stored, v.plan.Source.Topics) {
-		return refuse("Undo the change, or give the pipeline a new name; or "+startOver,
-"source.topics is %v, but the stored state was built from %v", v.plan.Source.Topics, stored)
+		return refuse(changeBack,
+			"source.topics is %v, but the stored state was built from %v", v.plan.Source.Topics, stored)
 	}
 	return nil
 }
@@ -55,6 +60,27 @@ func (v *View) checkSources() error {
 		case int(topic.Partitions) > len(stored.Start) && v.plan.Stages[0].Keyed:
 			return refuse(startOver, "source topic %s has grown from %d to %d partitions, which moves keys away from "+
 				"the state that this pipeline keeps per source partition", name, len(stored.Start), topic.Partitions)
+		}
+	}
+	return nil
+}
+
+// settleLayout goes by the source's partition counts at the first run.
+func (v *View) settleLayout() error {
+	counts := make([]int32, len(v.plan.Source.Topics))
+	for i, name := range v.plan.Source.Topics {
+		counts[i] = v.Topics[name].Partitions
+		if v.Identity != nil {
+			counts[i] = int32(len(v.Identity.Sources[i].Start))
+		}
+	}
+	v.Layout = engine.NewLayout(v.plan, counts)
+	if v.Identity == nil {
+		return nil
+	}
+	for stage, fixed := range v.Identity.Shuffles {
+		if stage < len(v.Layout.Shuffles) && v.Layout.Shuffles[stage] != fixed {
+			return refuse(changeBack, "shuffle.partitions is %d, but the first run fixed it at %d", v.Layout.Shuffles[stage], fixed)
 		}
 	}
 	return nil

@@ -62,22 +62,6 @@ func Partitions(inputs []Input) []Partition {
 	return partitions
 }
 
-// settleLayout takes the partition counts from the identity or, before the first run, from the topics.
-func (v *View) settleLayout() {
-	var counts []int32
-	if v.Identity == nil {
-		for _, name := range v.plan.Source.Topics {
-			counts = append(counts, v.Topics[name].Partitions)
-		}
-		v.Layout = engine.NewLayout(v.plan, counts)
-		return
-	}
-	for _, source := range v.Identity.Sources {
-		counts = append(counts, int32(len(source.Start)))
-	}
-	v.Layout = engine.Layout{Source: counts, Shuffles: v.Identity.Shuffles}
-}
-
 // Inspect looks at the cluster, changes nothing, and returns a Refusal if the
 // plan cannot run on what is there. A flush is the caller's to judge.
 func (c *Cluster) Inspect(ctx context.Context) (*View, error) {

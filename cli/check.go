@@ -1,0 +1,50 @@
+package cli
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/mullion/mullion/internal/admin"
+)
+
+func (a *app) checkCommand() *cobra.Command {
+	var flags overrides
+	var live bool
+	command := &cobra.Command{
+		Use:   "check FILE",
+		Short: "Validate a pipeline file and print its plan",
+		Args:  cobra.ExactArgs(1),
+		RunE: func(command *cobra.Command, args []string) error {
+			if live {
+				return a.checkLive(command, args[0], flags)
+			}
+			p, err := a.load(args[0])
+			if err != nil {
+				return err
+			}
+			return p.Describe(command.OutOrStdout())
+		},
+	}
+	flags.addBrokers(command)
+	flags.addStateDir(command)
+	command.Flags().BoolVar(&live, "live", false, "also check the cluster, and that the file fits the stored state; changes nothing")
+	return command
+}
+
+func (a *app) checkLive(command *cobra.Command, file string, flags overrides) error {
+	p, err := a.loadFor(file, flags)
+	if err != nil {
+		return err
+	}
+	if err := p.Describe(command.OutOrStdout()); err != nil {
+		return err
+	}
+	findings, err := admin.Check(command.Context(), p, a.logger)
+	if err != nil {
+		return err
+	}
+	_, err = fmt.Fprintf(command.OutOrStdout(), "\nCluster:\n  %s\n", strings.Join(findings, "\n  "))
+	return err
+}

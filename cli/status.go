@@ -1,0 +1,38 @@
+package cli
+
+import (
+	"encoding/json"
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"github.com/mullion/mullion/internal/admin"
+)
+
+func (a *app) statusCommand() *cobra.Command {
+	var flags overrides
+	var asJSON bool
+	command := &cobra.Command{
+		Use:   "status FILE",
+		Short: "Show each partition's lag, watermark and owner",
+		Args:  cobra.ExactArgs(1),
+		RunE: func(command *cobra.Command, args []string) error {
+			p, err := a.loadFor(args[0], flags)
+			if err != nil {
+				return err
+			}
+			status, err := admin.ReadStatus(command.Context(), p, a.logger)
+			if err != nil {
+				return err
+			}
+			if asJSON {
+				return json.NewEncoder(command.OutOrStdout()).Encode(status)
+			}
+			_, err = fmt.Fprint(command.OutOrStdout(), status)
+			return err
+		},
+	}
+	flags.addBrokers(command)
+	command.Flags().BoolVar(&asJSON, "json", false, "print JSON")
+	return command
+}
