@@ -51,8 +51,12 @@ func (s *Store) Trim() {
 		s.db.cacheUsed.Add(unreported)
 		m.reported += unreported
 	}
+	// This runs after every record, and the first test spares most of them a division.
+	if s.db.cacheUsed.Load() <= s.db.cacheBudget-reportStep || m.exhausted {
+		return
+	}
 	limit := s.limit()
-	if m.used() <= limit || m.exhausted {
+	if m.used() <= limit {
 		return
 	}
 	// Going well below the limit spreads the cost of a pass over many records.

@@ -60,6 +60,8 @@ func (s *source) process(r *format.Record) error {
 
 func (s *source) deliver(c *record.Change) error {
 	switch t := s.task; {
+	case c.Old == nil && c.New == nil:
+		return nil
 	case s.spec.Guard > 0:
 		return t.nodes[s.spec.Guard-1].Emit(c)
 	case len(t.nodes) > 0:
@@ -75,8 +77,9 @@ func (s *source) admit(r *format.Record) (latest int64, err error) {
 	if err != nil {
 		return 0, err
 	}
-	s.changes, s.values, latest = s.changes[:0], s.values[:0], record.StartOfTime
-	for _, c := range decoded {
+	s.changes, s.values, latest = decoded, s.values[:0], record.StartOfTime
+	for i := range decoded {
+		c := &decoded[i]
 		if c.Old != nil && (s.spec.TimeField < 0 || !s.spec.Format.KeyOnly(c.Old)) {
 			if c.OldTime, err = s.eventTime(r, c.Old); err != nil {
 				return 0, err
@@ -124,8 +127,8 @@ func (s *source) timeName() string {
 	return "the event time " + s.spec.Format.Schema()[s.spec.TimeField].Name
 }
 
-// screen keeps a change, as the steps before the first stateful one leave it.
-func (s *source) screen(c record.Change) error {
+// screen runs the steps before the first stateful one on a change, which may be left with neither half.
+func (s *source) screen(c *record.Change) error {
 	if c.Old != nil && !s.spec.Format.KeyOnly(c.Old) {
 		if err := s.screenRow(&c.Old, record.Delete); err != nil {
 			return err
@@ -135,9 +138,6 @@ func (s *source) screen(c record.Change) error {
 		if err := s.screenRow(&c.New, record.Insert); err != nil {
 			return err
 		}
-	}
-	if c.Old != nil || c.New != nil {
-		s.changes = append(s.changes, c)
 	}
 	return nil
 }

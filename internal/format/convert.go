@@ -31,6 +31,10 @@ func (s *scratch) text(raw string) string {
 	if raw[0] != '"' {
 		return raw
 	}
+	return s.unquote(raw)
+}
+
+func (s *scratch) unquote(raw string) string {
 	if strings.IndexByte(raw, '\\') < 0 {
 		return raw[1 : len(raw)-1]
 	}
@@ -41,6 +45,11 @@ func (s *scratch) text(raw string) string {
 
 // fromJSON converts a raw value.
 func (s *scratch) fromJSON(raw string, f *FieldSpec) (record.Value, error) {
+	if f.Type.Kind == record.KindInt {
+		if n, ok := parseDigits(raw); ok {
+			return record.Int(n), nil
+		}
+	}
 	switch {
 	case isNull(raw):
 		return record.Value{}, nil

@@ -1,20 +1,11 @@
 package format
 
 import (
-	"errors"
-	"fmt"
-	"io"
 	"strings"
-	"unicode/utf8"
 	"unsafe"
-
-	"github.com/go-faster/jx"
 )
 
-const (
-	byteOrderMark = "\xEF\xBB\xBF"
-	jsonSpace     = " \t\r\n"
-)
+const byteOrderMark = "\xEF\xBB\xBF"
 
 // A document is a tree of the paths that are wanted from a JSON text. One pass
 // validates the text and leaves each node pointing at its value, and only then
@@ -23,13 +14,11 @@ const (
 type document struct {
 	root node
 	// text is what was last parsed.
-	text    string
-	decoder jx.Decoder
+	text string
 }
 
 type node struct {
-	// raw is the value as it was written, or "" if it is absent. Of an object
-	// that is wanted only for its members, it holds just the opening brace.
+	// raw is the value as it was written, or "" if it is absent.
 	raw      string
 	key      string
 	children []*node
@@ -38,11 +27,9 @@ type node struct {
 	// byKey replaces the search of children once they are many.
 	byKey map[string]*node
 	whole bool
-	// members reads an object for a second time, if it is also wanted whole.
-	members jx.Decoder
 }
 
-// want returns the node at a path, and has its whole value kept.
+// want returns the node at a path, and notes that its whole value is wanted.
 func (n *node) want(keys ...string) *node {
 	n = n.descend(keys...)
 	n.whole = true
@@ -107,111 +94,10 @@ func (n *node) forget() {
 	}
 }
 
-// read takes the value at which d stands, with no space before it.
-func (n *node) read(d *jx.Decoder) error {
-	if n.children != nil {
-		if n.raw != "" {
-			n.forget()
-		}
-		if !n.whole && d.Next() == jx.Object {
-			n.raw = "{"
-			return n.readMembers(d)
-		}
-	}
-	raw, err := d.Raw()
-	n.raw = asString(raw)
-	if err != nil || n.children == nil || !n.isObject() {
-		return err
-	}
-	n.members.ResetBytes(raw)
-	return n.readMembers(&n.members)
-}
-
-func (n *node) readMembers(d *jx.Decoder) error {
-	return d.ObjBytes(func(d *jx.Decoder, key []byte) error {
-		child := n.find(asString(key))
-		if child == nil {
-			return d.Skip()
-		}
-		d.Next()
-		return child.read(d)
-	})
-}
-
-var (
-	errEmpty    = errors.New("is empty")
-	errCutShort = errors.New("is not JSON: it ends too soon")
-	errTrailing = errors.New("is not JSON: there is more after the end of the first value")
-	errTooDeep  = fmt.Errorf("nests deeper than %d levels", MaxDepth)
-)
-
 // parse reads a text that may nest to the given depth. An error reads on from "the value".
 func (doc *document) parse(text string, depth int) error {
-	text = strings.TrimPrefix(text, byteOrderMark)
-	doc.text = text
-	if err := checkUTF8(text); err != nil {
-		return err
-	}
-	if len(text) > depth && nestsDeeper(text, depth) {
-		return errTooDeep
-	}
-	d := &doc.decoder
-	d.ResetBytes(asBytes(text))
-	d.Next()
-	if err := doc.root.read(d); err != nil {
-		return syntaxError(text, err)
-	}
-	if d.Skip() != io.EOF { //nolint:errorlint // a wrapped EOF is the end of something that began
-		return errTrailing
-	}
-	return nil
-}
-
-func checkUTF8(text string) error {
-	if utf8.ValidString(text) {
-		return nil
-	}
-	at := 0
-	for {
-		r, size := utf8.DecodeRuneInString(text[at:])
-		if r == utf8.RuneError && size == 1 {
-			return fmt.Errorf("is not UTF-8: see byte %d, at %s", at, Quote(text[at:]))
-		}
-		at += size
-	}
-}
-
-func nestsDeeper(text string, limit int) bool {
-	if strings.Count(text, "{")+strings.Count(text, "[") <= limit {
-		return false
-	}
-	depth := 0
-	for i := 0; i < len(text) && depth <= limit; i++ {
-		switch text[i] {
-		case '"':
-			i = stringEnd(text, i) - 1
-		case '{', '[':
-			depth++
-		case '}', ']':
-			depth--
-		}
-	}
-	return depth > limit
-}
-
-func syntaxError(text string, err error) error {
-	switch {
-	case strings.Trim(text, jsonSpace) == "":
-		return errEmpty
-	case text[0] == 0:
-		return errors.New("is not JSON: it starts with a zero byte, as Avro and Protobuf from a schema registry do")
-	case errors.Is(err, io.ErrUnexpectedEOF):
-		return errCutShort
-	}
-	for errors.Unwrap(err) != nil {
-		err = errors.Unwrap(err)
-	}
-	return fmt.Errorf("is not JSON: %w, in %s", err, Quote(text))
+	doc.text = strings.TrimPrefix(text, byteOrderMark)
+	return scan(doc.text, &doc.root, depth)
 }
 
 // describe names the kind of a raw value.

@@ -2,8 +2,6 @@ package format
 
 import (
 	"slices"
-
-	"github.com/go-faster/jx"
 )
 
 func (d *Decoder) explode() error {
@@ -16,7 +14,14 @@ func (d *Decoder) explode() error {
 	if err := d.reserveItems(); err != nil {
 		return err
 	}
-	return d.eachElement(d.addElement)
+	var err error
+	d.eachElement(&d.item.root, func() bool {
+		if err = d.addElement(); err != nil {
+			err = badRecord("element %d of %s: %v", len(d.changes)+1, d.source.spec.Explode, err)
+		}
+		return err == nil
+	})
+	return err
 }
 
 // reserveItems counts a long array first. Rows can take far more memory than
@@ -31,34 +36,25 @@ func (d *Decoder) reserveItems() error {
 		return nil
 	}
 	count := 0
-	err := d.eachElement(func(from *jx.Decoder) error {
+	d.eachElement(nil, func() bool {
 		count++
-		return from.Skip()
+		return count <= MaxExplodedRows
 	})
 	if count > MaxExplodedRows {
 		return badRecord("explode: %s has more than %d elements", d.source.spec.Explode, MaxExplodedRows)
 	}
 	d.items = slices.Grow(d.items, count*len(d.row))
-	return err
+	return nil
 }
 
-func (d *Decoder) eachElement(read func(*jx.Decoder) error) error {
-	d.item.decoder.ResetBytes(asBytes(d.array.raw))
-	elements, err := d.item.decoder.ArrIter()
-	for n := 1; err == nil && elements.Next(); n++ {
-		if err := read(&d.item.decoder); err != nil {
-			return badRecord("element %d of %s: %v", n, d.source.spec.Explode, err)
-		}
-	}
-	return err
+// eachElement reads the array again, which is known to be valid.
+func (d *Decoder) eachElement(into *node, visit func() bool) {
+	s := scanner{text: d.array.raw}
+	s.array(into, 0, MaxDepth, visit)
 }
 
-func (d *Decoder) addElement(from *jx.Decoder) error {
+func (d *Decoder) addElement() error {
 	item := &d.item.root
-	from.Next()
-	if err := item.read(from); err != nil {
-		return err
-	}
 	if !item.whole && !item.isObject() && !item.isNull() && d.ofItem != nil {
 		return badRecord("it is %s, not an object; from: item reads the element itself", describe(item.raw))
 	}
