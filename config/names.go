@@ -45,7 +45,7 @@ func checkKafkaName(name string, limit int) error {
 	case bad != "":
 		return fmt.Errorf(`%s holds %q; use only the letters a-z and A-Z, digits, ".", "_" and "-"`, quote(name), bad)
 	case name == "." || name == "..":
-		return fmt.Errorf("Kafka refuses %q as a name; choose another", name) //nolint:staticcheck // a proper noun
+		return fmt.Errorf("Kafka refuses %q as a name; choose another", name)
 	case len(name) > limit:
 		return fmt.Errorf("%s has %d characters; the limit is %d", quote(name), len(name), limit)
 	}

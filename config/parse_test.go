@@ -159,10 +159,13 @@ func TestUnreadableFiles(t *testing.T) {
 		fmt.Fprintf(&manyFields, "    f%d: int\n", i)
 	}
 	for text, want := range map[string]string{
-		"":               "1:1: the file is empty",
-		"# nothing\n---": "1:1: the file is empty",
-		"- a\n- b":       "1:1: expected a mapping, not a list",
-		"\x7fELF\x00":    "1:1: this is not UTF-8 text",
+		"":                          "1:1: the file is empty",
+		"# nothing\n---":            "1:1: the file is empty",
+		"- a\n- b":                  "1:1: expected a mapping, not a list",
+		"```yaml\n" + clean + "```": "remove the Markdown fences",
+		strings.Replace(clean, "name: ", "name:\u00a0", 1):             "1:6: not valid YAML (mapping values are not allowed in this context); there are no-break spaces",
+		strings.Replace(clean, "ok:", strings.Repeat("k", 201)+":", 1): "longer than 200 bytes",
+		"\x7fELF\x00": "1:1: this is not UTF-8 text",
 		strings.Replace(clean, "> 0", "> \xe9 0", 1):                       "8:21: this is not UTF-8 text",
 		strings.Replace(clean, "  fields", "\u00a0\u00a0fields", 1):        "no-break spaces",
 		strings.Replace(clean, "out", strings.Repeat("o", 250), 1):         "has 250 characters; the limit is 249",

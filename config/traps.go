@@ -13,7 +13,7 @@ import (
 
 const (
 	quoteIt     = "put the whole value in single quotes"
-	plainSpaces = "this line is indented with no-break spaces; use plain ones"
+	plainSpaces = "there are no-break spaces here, which YAML takes for letters; use plain ones"
 )
 
 // syntaxHints explain a line that is not YAML. The first that matches is given.
@@ -22,7 +22,8 @@ var syntaxHints = []struct {
 	hint string
 }{
 	{regexp.MustCompile(`^ *\t`), "indent with spaces, not tabs"},
-	{regexp.MustCompile(`^ *\x{a0}`), plainSpaces},
+	{regexp.MustCompile(`(^ *|:|-)\x{a0}`), plainSpaces},
+	{regexp.MustCompile("^```"), "remove the Markdown fences around the pipeline"},
 	{regexp.MustCompile(`:\s+!`), `YAML takes a leading "!" for a tag, so ` + quoteIt},
 	{regexp.MustCompile(`[\[{][^"']*\$\{`), `inside […] and {…} a variable needs quotes: "${VAR}"`},
 	{regexp.MustCompile(`:\s+"[^"]*\\[^"]*"\s*$`), "in double quotes a backslash starts an escape, so " + quoteIt},

@@ -13,7 +13,8 @@ import (
 	"github.com/mullion/mullion/record"
 )
 
-// Load reads and checks a pipeline file. Its error is a config.Errors with every mistake.
+// Load reads and checks a pipeline file. Its error is a config.Errors with every
+// mistake, up to a hundred.
 func Load(fileName string, data []byte, fns Functions) (*Plan, error) {
 	description, mistakes := config.Parse(fileName, data)
 	if description == nil {
@@ -30,10 +31,17 @@ func Load(fileName string, data []byte, fns Functions) (*Plan, error) {
 	b.plan.cutStages()
 	b.chooseErrorTopics()
 	b.checkTopics()
-	if len(b.errors) > 0 {
-		return nil, b.errors.Sorted()
+	if len(b.errors) == 0 {
+		return b.plan, nil
 	}
-	return b.plan, nil
+	mistakes = b.errors.Sorted()
+	if b.exhausted() {
+		mistakes = mistakes[:min(len(mistakes), maxErrors)]
+		last := mistakes[len(mistakes)-1]
+		last.Message = "too many errors; fix these to see the rest"
+		mistakes = append(mistakes, last)
+	}
+	return nil, mistakes
 }
 
 // A builder goes on after an error, and reports nothing that only follows from
@@ -51,8 +59,11 @@ type builder struct {
 	idsInDoubt bool
 }
 
-// maxSuggestions stops the search for spellings in a file that is wrong throughout.
-const maxSuggestions = 100
+// maxErrors ends the checking of a file that is wrong throughout, where the
+// search for spellings could take minutes.
+const maxErrors = 100
+
+func (b *builder) exhausted() bool { return len(b.errors) >= maxErrors }
 
 func (b *builder) refuse(pos config.Position, path, format string, args ...any) {
 	b.errors = append(b.errors, config.Error{
@@ -63,7 +74,7 @@ func (b *builder) refuse(pos config.Position, path, format string, args ...any) 
 // refuseUnknown reports a name that is not among the known ones, and returns the one that was meant, if any.
 func (b *builder) refuseUnknown(name config.Name, path, noun string, known []string) (meant string) {
 	problem := fmt.Sprintf("unknown %s %s", noun, format.Quote(name.Text))
-	if len(b.errors) < maxSuggestions {
+	if !b.exhausted() {
 		meant, _ = suggest.Nearest(name.Text, known)
 	}
 	switch {
@@ -124,7 +135,7 @@ func (b *builder) fields(in *stream, names []config.Name, path string) (found re
 
 // compile returns nil if the expression is absent or refused, or if nothing can be known about it.
 func (b *builder) compile(in *stream, source config.Expr, env expr.Env, path string) *expr.Expr {
-	if source.Text == "" || in.opaque {
+	if source.Text == "" || in.opaque || b.exhausted() {
 		return nil
 	}
 	env.Aggregates = b.aggregateNames

@@ -160,6 +160,25 @@ func change(t *testing.T, p *plan.Plan, stored []byte) string {
 	return strings.Join(lines[1:], "\n")
 }
 
+func TestRefusalsOfThePlainProgram(t *testing.T) {
+	var wide strings.Builder
+	for i := range 2000 {
+		fmt.Fprintf(&wide, "f%d: n, ", i)
+	}
+	for steps, want := range map[string]string{
+		"[window: {tumbling: 1m, apply: mine}]":                            `unknown window function "mine"; this program has none`,
+		"[map: {" + strings.ReplaceAll(wide.String(), " n,", " m,") + "}]": "too many errors",
+		"[window: {count: 1, select: {}}]":                                 "is empty, and so is group_by",
+		"[map: {" + wide.String() + "}]":                                   "rows of 2008 fields; the limit is 2000",
+		"[map: {a: n, b: n, c: n, d: n, e: n}, keep: zzzzzz]":              "d and 1 more",
+	} {
+		_, err := plan.Load("p.yaml", []byte(complete(&datadriven.TestData{Input: "steps: " + steps})), plan.Functions{})
+		if err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%.60s: got %.300v, want %q", steps, err, want)
+		}
+	}
+}
+
 func TestFingerprintOfAnotherFormat(t *testing.T) {
 	p, err := plan.Load("p.yaml", []byte(complete(&datadriven.TestData{})), plan.Functions{})
 	if err != nil {
