@@ -1,0 +1,54 @@
+name: CI
+
+on:
+  push:
+    branches: [main]
+  pull_request:
+
+permissions:
+  contents: read
+
+concurrency:
+  group: ${{ github.workflow }}-${{ github.ref }}
+  cancel-in-progress: true
+
+jobs:
+  checks:
+    runs-on: ubuntu-24.04
+    timeout-minutes: 90
+    steps:
+      - uses: actions/checkout@v5
+      - uses: actions/setup-go@v6
+        with: {go-version-file: go.mod}
+      - uses: actions/setup-java@v5
+        with: {distribution: temurin, java-version: "21"}
+      - uses: mamba-org/setup-micromamba@v2
+      # Some checks mount a small disk, change user or make a network namespace.
+      - run: sudo env "PATH=$PATH" "JAVA_HOME=$JAVA_HOME" CI=true bash .ci/run
+
+  redpanda:
+    runs-on: ubuntu-24.04
+    timeout-minutes: 30
+    steps:
+      - uses: actions/checkout@v5
+      - uses: actions/setup-go@v6
+        with:
+          go-version-file: go.mod
+          cache-dependency-path: "**/go.sum"
+      # The suite skips without an engine, which here must be a failure.
+      - run: docker info
+      - run: make redpanda
+
+  compose:
+    runs-on: ubuntu-24.04
+    timeout-minutes: 20
+    env:
+      COMPOSE_FILE: deploy/compose.yaml
+    steps:
+      - uses: actions/checkout@v5
+      - run: docker compose up --build --detach
+      - run: curl --fail --retry 30 --retry-delay 2 --retry-all-errors http://127.0.0.1:9464/readyz
+      - name: A window closes
+        run: timeout 240 docker compose exec -T redpanda rpk topic consume order-totals --read-committed --num 1 | grep window_start
+      - if: failure()
+        run: docker compose logs
