@@ -10,7 +10,7 @@ COUNT ?= 1
 FOR ?= 1h
 
 GOLANGCI_LINT ?= go run github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0
-TAGS := faults,invariants,chaos,soak,debezium
+TAGS := faults,invariants,chaos,soak,debezium,deploy,install
 SOAK := go test -tags soak -count=1 -timeout 1h -v ./integration/soak -scale $(SCALE) -run
 
 .PHONY: build test lint kafka integration chaos debezium soak soak-passthrough soak-restore soak-jump bench
@@ -53,3 +53,22 @@ soak-jump:
 
 bench:
 	go test -timeout 2h -run '^$$' -bench 'Workloads/$(WORKLOAD)' -benchtime 1x -count $(COUNT) ./bench -bids $(BIDS)
+
+# docs/deployment.md explains these.
+
+PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
+RELEASE_DIR ?= bin/release
+
+.PHONY: release deploy-check install-check redpanda
+
+release:
+	bash deploy/release.sh "$(RELEASE_DIR)" $(PLATFORMS)
+
+deploy-check:
+	bash deploy/check.sh
+
+install-check:
+	go test -tags install -count=1 -timeout 30m -v ./integration/install
+
+redpanda:
+	go test -C integration/redpanda -count=1 -timeout 20m -v .
