@@ -33,7 +33,9 @@ var channels = [...]string{"web", "ios", "android", "partner"}
 type Bid struct {
 	Auction, Bidder, Price, Time int64
 	Channel                      string
-	token                        uint64
+	// Retracts says that this record withdraws an equal, earlier bid.
+	Retracts bool
+	token    uint64
 }
 
 // Bids yields the first n bids of a seed's stream: 9,200 to a second of event

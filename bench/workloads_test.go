@@ -1,8 +1,6 @@
 package bench_test
 
 import (
-	"context"
-	"encoding/json"
 	"flag"
 	"fmt"
 	"os"
@@ -21,63 +19,27 @@ import (
 
 var bidCount = flag.Int("bids", 10_000_000, "how many bids the benchmark reads")
 
-const (
-	seed       = 1
-	partitions = 4
-)
-
 func TestMain(m *testing.M) { rig.Main(m, rig.Defaults{Apache: true, Heavy: true}) }
-
-// A workload is the file pipelines/NAME.yaml.
-type workload struct {
-	name string
-	// fields are what it declares, and so what the floor extracts.
-	fields string
-	// upsert says that a result replaces the last one with its key.
-	upsert bool
-	// counted is what the field "bids" of its final rows adds up to.
-	counted func(bids int) int
-}
-
-var workloads = []workload{
-	{name: "tumbling", fields: "auction,price,ts", counted: times(1)},
-	{name: "sliding", fields: "bidder,price,ts", counted: times(5)},
-	{name: "sessions", fields: "bidder,price,ts", counted: times(1)},
-	{name: "hot-items", fields: "auction,ts", counted: bidsOnHottest},
-	{name: "auction-statistics", fields: "auction,price,ts", upsert: true, counted: times(1)},
-	{name: "distinct-per-day", fields: "auction,bidder,price,ts", upsert: true, counted: times(1)},
-	{name: "many-keys", fields: "auction,price", upsert: true, counted: times(1)},
-}
-
-func times(windows int) func(int) int { return func(bids int) int { return windows * bids } }
-
-func bidsOnHottest(bids int) (sum int) {
-	counts, highest := map[[2]int64]int{}, map[int64]int{}
-	for bid := range bench.Bids(seed, bids) {
-		for window := bid.Time/2000 - 4; window <= bid.Time/2000; window++ {
-			key := [2]int64{window, bid.Auction}
-			counts[key]++
-			highest[window] = max(highest[window], counts[key])
-		}
-	}
-	for _, n := range highest {
-		sum += n
-	}
-	return sum
-}
 
 // BenchmarkWorkloads reports the CPU time per bid, user and system, of the
 // whole process from start to exit, and the same for the floor.
 func BenchmarkWorkloads(b *testing.B) {
-	in := load(b, rig.Brokers(b), *bidCount)
-	for _, w := range workloads {
-		b.Run(w.name, func(b *testing.B) {
+	inputs := map[bench.Shape]input{}
+	brokers := rig.Brokers(b)
+	topics := rig.NewOn(b, brokers)
+	for _, w := range bench.Workloads {
+		b.Run(w.Name, func(b *testing.B) {
+			in, loaded := inputs[w.Shape]
+			if !loaded {
+				in = load(b, topics, bench.Stream{Shape: w.Shape, Size: *bidCount})
+				inputs[w.Shape] = in
+			}
 			var floor, mullion time.Duration
 			for b.Loop() {
 				floor += in.runFloor(b, w)
 				mullion += in.runMullion(b, w)
 			}
-			records := float64(b.N * in.bids)
+			records := float64(b.N * in.Size)
 			b.ReportMetric(0, "ns/op")
 			b.ReportMetric(float64(mullion)/records, "cpu-ns/record")
 			b.ReportMetric(float64(floor)/records, "floor-ns/record")
@@ -87,82 +49,64 @@ func BenchmarkWorkloads(b *testing.B) {
 }
 
 func TestWorkloadsGiveTheirResults(t *testing.T) {
-	in := load(t, rig.FakeBrokers(t), 20_000)
-	for _, w := range workloads {
-		t.Run(w.name, func(t *testing.T) {
+	topics := rig.NewOn(t, rig.FakeBrokers(t))
+	inputs := map[bench.Shape]input{}
+	for _, shape := range []bench.Shape{bench.Plain, bench.Retracting} {
+		inputs[shape] = load(t, topics, bench.Stream{Shape: shape, Size: 20_000})
+	}
+	for _, w := range bench.Workloads {
+		t.Run(w.Name, func(t *testing.T) {
 			t.Parallel()
-			in.runFloor(t, w)
-			in.runMullion(t, w)
+			inputs[w.Shape].runFloor(t, w)
+			inputs[w.Shape].runMullion(t, w)
 		})
 	}
 }
 
 type input struct {
+	bench.Stream
 	brokers []string
 	topic   string
-	bids    int
-	sums    map[string]int64 // by field
+	records int64
 }
 
-func load(t testing.TB, brokers []string, bids int) input {
-	p := rig.NewOn(t, brokers)
-	p.CreateTopic("bids", partitions)
-	producer := p.NewClient(kgo.DefaultProduceTopic(p.Topic("bids")), kgo.MaxBufferedRecords(50_000), kgo.ProducerLinger(time.Second))
-	var auction, bidder, price, ts int64
-	for bid := range bench.Bids(seed, bids) {
-		auction, bidder, price, ts = auction+bid.Auction, bidder+bid.Bidder, price+bid.Price, ts+bid.Time
-		producer.Produce(context.Background(), &kgo.Record{Key: strconv.AppendInt(nil, bid.Auction, 10), Value: bid.JSON()}, nil)
-	}
-	rig.Must(t, producer.Flush(context.Background()))
-	if written := p.Ends("bids").Sum(); written != int64(bids) {
-		t.Fatalf("the topic holds %d of %d bids", written, bids)
-	}
-	return input{brokers, p.Topic("bids"), bids, map[string]int64{"auction": auction, "bidder": bidder, "price": price, "ts": ts}}
+func load(t testing.TB, p *rig.Pipeline, s bench.Stream) input {
+	name := "bids" + string(s.Shape)
+	p.CreateTopic(name, bench.Partitions)
+	producer := p.NewClient(kgo.MaxBufferedRecords(50_000), kgo.ProducerLinger(time.Second))
+	rig.Must(t, s.Shape.Produce(t.Context(), producer, p.Topic(name), s.All()))
+	return input{s, p.Brokers, p.Topic(name), p.Ends(name).Sum()}
 }
 
 func cpu(state *os.ProcessState) time.Duration { return state.UserTime() + state.SystemTime() }
 
-func (in input) runFloor(t testing.TB, w workload) time.Duration {
-	floor := exec.CommandContext(t.Context(), rig.Build(t, "./bench/floor"),
-		"-brokers", strings.Join(in.brokers, ","), "-topic", in.topic, "-records", strconv.Itoa(in.bids), "-fields", w.fields)
+func (in input) runFloor(t testing.TB, w bench.Workload) time.Duration {
+	floor := exec.CommandContext(t.Context(), rig.Build(t, "./bench/floor"), "-brokers", strings.Join(in.brokers, ","),
+		"-topic", in.topic, "-records", strconv.FormatInt(in.records, 10), "-fields", strings.Join(w.Fields, ","))
 	output, err := floor.CombinedOutput()
-	var want int64
-	for field := range strings.SplitSeq(w.fields, ",") {
-		want += in.sums[field]
-	}
-	if err != nil || string(output) != fmt.Sprintln(want) {
+	if want := w.FieldSum(in.Stream); err != nil || string(output) != fmt.Sprintln(want) {
 		t.Fatalf("the floor printed %q, want %d; error %v", output, want, err)
 	}
 	return cpu(floor.ProcessState)
 }
 
-func (in input) runMullion(t testing.TB, w workload) time.Duration {
+// runMullion does not flush: the stream's last bids close its windows.
+func (in input) runMullion(t testing.TB, w bench.Workload) time.Duration {
 	p := rig.NewOn(t, in.brokers)
 	p.Patience = 30 * time.Minute
-	file, err := filepath.Abs(filepath.Join("pipelines", w.name+".yaml"))
+	file, err := filepath.Abs(filepath.Join("pipelines", w.Name+".yaml"))
 	rig.Must(t, err)
 	p.File = file
 	instance := p.Instance()
 	instance.Env = []string{"NAME=" + p.Name, "BIDS=" + in.topic}
-	instance.RunToEnd("--flush")
-	if got, want := countedIn(p, w), w.counted(in.bids); got != want {
-		t.Fatalf("the results count %d bids, want %d", got, want)
-	}
-	return cpu(instance.Process().State())
-}
+	instance.RunToEnd()
 
-func countedIn(p *rig.Pipeline, w workload) (sum int) {
-	latest := map[string]int{}
+	table := bench.NewTable(w.Columns, !w.Windowed())
 	reader := p.Reader("out")
 	defer reader.Close()
-	reader.Drain(func(record *kgo.Record) {
-		var row struct{ Bids int }
-		rig.Must(p.T, json.Unmarshal(record.Value, &row))
-		sum += row.Bids
-		if w.upsert {
-			sum -= latest[string(record.Key)]
-			latest[string(record.Key)] = row.Bids
-		}
-	})
-	return sum
+	reader.Drain(func(record *kgo.Record) { rig.Must(t, table.Apply(record.Key, record.Value)) })
+	if want := w.Expected(in.Stream); table.Digest != want {
+		t.Fatalf("the results are %v, want %v", table.Digest, want)
+	}
+	return cpu(instance.Process().State())
 }

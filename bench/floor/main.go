@@ -81,6 +81,9 @@ func (e *extractor) extract(value []byte) error {
 }
 
 func (e *extractor) field(d *jx.Decoder, key []byte) error {
+	if string(key) == "data" { // A change holds its bid there.
+		return d.ObjBytes(e.field)
+	}
 	if !slices.Contains(e.fields, string(key)) {
 		return d.Skip()
 	}

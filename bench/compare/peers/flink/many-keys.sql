@@ -1,0 +1,1 @@
+SELECT auction, price, COUNT(*) FROM bids GROUP BY auction, price

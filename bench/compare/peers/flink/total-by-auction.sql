@@ -1,0 +1,1 @@
+SELECT auction, COUNT(*), SUM(price) FROM bids GROUP BY auction

@@ -1,0 +1,1 @@
+SELECT bidder, COUNT(*), SUM(price) FROM bids GROUP BY bidder
