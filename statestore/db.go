@@ -39,7 +39,7 @@ type Options struct {
 	// Logger defaults to none.
 	Logger *slog.Logger
 	// Fatal is called, on any goroutine, when Pebble cannot go on, as on a
-	// full disk. It must not return. The default panics.
+	// full disk. Unless the error IsCorrupt, it must not return. The default panics.
 	Fatal func(error)
 }
 
@@ -82,9 +82,14 @@ func pebbleOptions(o Options) *pebble.Options {
 	if log.fatal == nil {
 		log.fatal = func(err error) { panic(err) }
 	}
+	fs := o.FS
+	if fs == nil {
+		fs = vfs.Default
+	}
 	memtable := min(max(o.Memory/16, 256<<10), 64<<20)
 	options := &pebble.Options{
-		FS:                 o.FS,
+		// Told of a full disk, Pebble would retry for ever, or panic beyond recovery while it changes logs.
+		FS:                 vfs.OnDiskFull(fs, func() { log.fatal(syscall.ENOSPC) }),
 		Logger:             log,
 		FormatMajorVersion: pebble.FormatTableFormatV6,
 		// Memtables are charged to the block cache, so it must be the larger by far.
@@ -207,7 +212,7 @@ func (l pebbleLogger) Fatalf(format string, args ...any) { l.fatal(fmt.Errorf(fo
 
 // background ends the process on errors that Pebble would retry for ever while writes stall.
 func (l pebbleLogger) background(err error) {
-	if errors.Is(err, syscall.ENOSPC) || pebble.IsCorruptionError(err) {
+	if errors.Is(err, syscall.EDQUOT) || pebble.IsCorruptionError(err) {
 		l.fatal(err)
 	}
 	l.logger.Error("pebble", "error", err)
