@@ -4,8 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"net"
-	"os"
-	"runtime/debug"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -14,10 +12,6 @@ import (
 	"github.com/mullion/mullion/internal/daemon"
 	"github.com/mullion/mullion/internal/plan"
 )
-
-// heapAllowance is what the heap may hold beyond state.memory: fetched batches,
-// frozen output and garbage. The binary and the runtime come on top.
-const heapAllowance = 140 << 20
 
 // overrides are the flags that take the place of the file's keys.
 type overrides struct {
@@ -91,9 +85,7 @@ func (a *app) runCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			if os.Getenv("GOMEMLIMIT") == "" {
-				debug.SetMemoryLimit(int64(p.Config.State.Memory) + heapAllowance)
-			}
+			daemon.LimitMemory(p.Config, a.logger)
 			options.Logger = a.logger
 			return daemon.Run(command.Context(), p, options)
 		},

@@ -55,7 +55,7 @@ func (v *View) checkSources() error {
 			continue
 		}
 		switch stored := v.Identity.Sources[i]; {
-		case stored.ID != topic.ID.String() || int(topic.Partitions) < len(stored.Start):
+		case topic.recreated(stored.ID) || int(topic.Partitions) < len(stored.Start):
 			return refuse(startOver, "source topic %s was deleted and recreated, so the stored offsets mean nothing in it", name)
 		case int(topic.Partitions) > len(stored.Start) && v.plan.Stages[0].Keyed:
 			return refuse(startOver, "source topic %s has grown from %d to %d partitions, which moves keys away from "+
@@ -96,7 +96,7 @@ func (v *View) checkInternal() error {
 			if found == nil {
 				return refuse(startOver, "internal topic %s is missing, and what it held is lost", t.Name)
 			}
-			if found.ID.String() != v.Identity.Internal[t.Name] {
+			if found.recreated(v.Identity.Internal[t.Name]) {
 				return refuse(startOver, "internal topic %s was deleted and recreated, and what it held is lost", t.Name)
 			}
 		}

@@ -41,6 +41,12 @@ func (t *Topic) partitions() []Partition {
 	return all
 }
 
+// recreated reports whether the topic is not the one that had a stored id.
+// Older brokers have no ids, and give their topics one when they are upgraded.
+func (t *Topic) recreated(stored string) bool {
+	return stored != kadm.TopicID{}.String() && stored != t.ID.String()
+}
+
 func (t *Topic) policy() string { return t.settings["cleanup.policy"] }
 
 func (t *Topic) compacted() bool { return t.policy() != "delete" }
@@ -67,7 +73,11 @@ func (t *Topic) MaxRecordBytes() int {
 // TombstoneLife is how long compaction keeps a tombstone.
 func (t *Topic) TombstoneLife() time.Duration {
 	const day, century = 86_400_000, 36_500 * 86_400_000
-	return time.Duration(min(t.number("delete.retention.ms", day), century)) * time.Millisecond
+	millis := t.number("delete.retention.ms", day)
+	if millis < 0 || millis > century { // Redpanda spells "for ever" as -1
+		millis = century
+	}
+	return time.Duration(millis) * time.Millisecond
 }
 
 // topicNames lists all that the plan reads or writes.

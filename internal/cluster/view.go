@@ -2,10 +2,13 @@ package cluster
 
 import (
 	"context"
+	"crypto/sha256"
 	"errors"
 	"fmt"
 	"slices"
 	"time"
+
+	"github.com/twmb/franz-go/pkg/kadm"
 
 	"github.com/mullion/mullion/internal/engine"
 	"github.com/mullion/mullion/internal/plan"
@@ -60,6 +63,16 @@ func Partitions(inputs []Input) []Partition {
 		partitions[i] = in.Partition
 	}
 	return partitions
+}
+
+// LogID tells a changelog from one of the same name before a reset. Where
+// topics have no ids, the identity's stands in.
+func (v *View) LogID(changelog *Topic) [16]byte {
+	if changelog.ID != (kadm.TopicID{}) {
+		return changelog.ID
+	}
+	sum := sha256.Sum256([]byte(v.Identity.ID))
+	return [16]byte(sum[:])
 }
 
 // Inspect looks at the cluster, changes nothing, and returns a Refusal if the

@@ -57,12 +57,20 @@ type instance struct {
 // Run runs the plan until ctx ends, and then commits once more and returns nil.
 // It waits out any outage of the brokers, except at its start. An empty
 // http.listen serves nothing.
-func Run(ctx context.Context, p *plan.Plan, o Options) (err error) {
+func Run(ctx context.Context, p *plan.Plan, o Options) error {
 	if o.Flush && !o.StopAtEnd {
 		return errors.New("a flush needs stop-at-end")
 	}
+	return newInstance(p, o).run(ctx)
+}
+
+func newInstance(p *plan.Plan, o Options) *instance {
 	o.Logger = cmp.Or(o.Logger, slog.New(slog.DiscardHandler))
-	in := &instance{Options: o, plan: p, metrics: monitor.NewMetrics(p), storeFailed: make(chan error, 1), strikes: strikes{}}
+	return &instance{Options: o, plan: p, metrics: monitor.NewMetrics(p), storeFailed: make(chan error, 1), strikes: strikes{}}
+}
+
+func (in *instance) run(ctx context.Context) (err error) {
+	p := in.plan
 	path, err := statedir.Path(p.Config)
 	if err != nil {
 		return err
@@ -77,7 +85,7 @@ func Run(ctx context.Context, p *plan.Plan, o Options) (err error) {
 			return err
 		}
 		defer func() { _ = server.Close() }()
-		o.Logger.Info("listening", "address", server.Address)
+		in.Logger.Info("listening", "address", server.Address)
 	}
 	done := make(chan error, 1)
 	go func() { done <- in.supervise(ctx) }()

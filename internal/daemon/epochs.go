@@ -145,7 +145,7 @@ func (t *task) answered() {
 	t.reported = o.Progress
 	if o.Epoch != nil {
 		t.logged, t.unpersisted = o.Progress.Changelog, true
-		t.engine.Committed(o.Epoch, restore.Position{TopicID: t.changelog.ID, Offset: t.logged, Current: o.frozen}.Encode())
+		t.engine.Committed(o.Epoch, restore.Position{TopicID: t.s.view.LogID(t.changelog), Offset: t.logged, Current: o.frozen}.Encode())
 	}
 }
 

@@ -170,6 +170,9 @@ func (s *session) work(ctx context.Context, producer *commit.Producer) (err erro
 	case <-s.ctx.Done():
 	case <-ctx.Done():
 		s.Logger.Info("stopping")
+		if s.StopAtEnd {
+			s.Logger.Warn("interrupted before the end of the input; run again to go on")
+		}
 		s.stop()
 	case <-finished:
 		s.stop()

@@ -94,7 +94,8 @@ func (t *task) restore(verify func() error) error {
 		t.gauges.Progress(progress.Offset, progress.Watermark, false)
 	}
 	position, err := restore.Job{
-		Cluster: t.s.cluster, DB: t.s.db, Task: t.input.Task.Store(), Changelog: t.changelog, Partition: t.input.Index,
+		Cluster: t.s.cluster, DB: t.s.db, Task: t.input.Task.Store(),
+		Changelog: t.changelog, LogID: t.s.view.LogID(t.changelog), Partition: t.input.Index,
 		Committed: progress.Changelog, Turns: t.s.restoreTurns, Logger: t.logger,
 		Progress: func(records int, left int64) {
 			t.s.metrics.RestoredRecords.Add(float64(records))

@@ -85,7 +85,7 @@ func NewMetrics(p *plan.Plan) *Metrics {
 	})
 	m.sources = newFeeds(m, sourceCounts, "topic", p.Source.Topics)
 	m.steps = m.newStepFeeds(p)
-	m.tasks, m.user = m.newTaskGauges(), m.newUserSeries()
+	m.tasks, m.user = m.newTaskGauges(p.Timed()), m.newUserSeries()
 	return m
 }
 

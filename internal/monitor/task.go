@@ -11,13 +11,16 @@ import (
 
 type taskGauges struct {
 	lag, watermark, idle, paused, restoring, restoreLeft *prometheus.GaugeVec
+	// timed is false if no step reads the watermark, which then stands still wherever it likes.
+	timed bool
 }
 
-func (m *Metrics) newTaskGauges() taskGauges {
+func (m *Metrics) newTaskGauges(timed bool) taskGauges {
 	gauge := func(name, help string) *prometheus.GaugeVec { return m.gauge("task_"+name, help, "topic", "partition") }
 	return taskGauges{
+		timed:       timed,
 		lag:         gauge("lag_offsets", "Offsets between the last commit and the end of the partition."),
-		watermark:   gauge("watermark_seconds", "The committed watermark, in Unix time. Absent while there is none."),
+		watermark:   gauge("watermark_seconds", "The committed watermark, in Unix time. Absent while there is none, or if no step reads it."),
 		idle:        gauge("idle", "1 if the partition is idle."),
 		paused:      gauge("paused", "1 if the partition is paused for running ahead."),
 		restoring:   gauge("restoring", "1 until the task's state is restored."),
@@ -55,7 +58,7 @@ func (t *Task) Paused(on bool) { t.set(t.gauges.paused, truth(on)) }
 // Progress notes what the task has committed.
 func (t *Task) Progress(offset, watermark int64, idle bool) {
 	t.set(t.gauges.idle, truth(idle))
-	if watermark != record.StartOfTime {
+	if t.gauges.timed && watermark != record.StartOfTime {
 		t.set(t.gauges.watermark, float64(watermark)/1000)
 	}
 	t.raise(&t.committed, offset)

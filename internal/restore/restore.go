@@ -80,6 +80,8 @@ type Job struct {
 	DB        *statestore.DB
 	Task      statestore.TaskID
 	Changelog *cluster.Topic
+	// LogID is what positions hold as the changelog's topic id.
+	LogID     [16]byte
 	Partition int32
 	// Committed is where the group's offset says that the changelog ends; 0 if it does not say.
 	Committed int64
@@ -122,7 +124,7 @@ func (j Job) Run(ctx context.Context) (Position, error) {
 
 func (j Job) describe(ctx context.Context) (log changelog, err error) {
 	p := cluster.Partition{Topic: j.Changelog.Name, Index: j.Partition}
-	log = changelog{topicID: j.Changelog.ID, tombstoneLife: j.Changelog.TombstoneLife()}
+	log = changelog{topicID: j.LogID, tombstoneLife: j.Changelog.TombstoneLife()}
 	// The end is the high watermark. The last stable offset can lie before the
 	// last commit, whose marker may still be on its way.
 	if log.end, err = j.Cluster.Offset(ctx, cluster.LogEnd, p); err != nil {

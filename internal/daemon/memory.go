@@ -1,0 +1,44 @@
+package daemon
+
+import (
+	"log/slog"
+	"math"
+	"os"
+	"runtime/debug"
+
+	"github.com/KimMachineGun/automemlimit/memlimit"
+
+	"github.com/mullion/mullion/config"
+)
+
+const (
+	// heapAllowance is what the heap may hold beyond state.memory: fetched
+	// batches, frozen output and garbage.
+	heapAllowance = 140 << 20
+	// processAllowance adds the binary, and the collector's overshoot.
+	processAllowance = 200 << 20
+)
+
+// LimitMemory holds the whole process to what state.memory implies, and lowers
+// that to fit its container. GOMEMLIMIT, if set, stays in force.
+func LimitMemory(c *config.Pipeline, logger *slog.Logger) {
+	container, err := memlimit.FromCgroup()
+	if err != nil {
+		container = math.MaxInt64
+	}
+	state, heap := fitMemory(int64(c.State.Memory), int64(min(container, math.MaxInt64)))
+	if state < int64(c.State.Memory) {
+		logger.Warn("the container's memory limit is below state.memory + 200MiB, so state.memory is lowered",
+			"limit_mib", container>>20, "state_memory_mib", state>>20)
+		c.State.Memory = config.ByteSize(state)
+	}
+	if os.Getenv("GOMEMLIMIT") == "" {
+		debug.SetMemoryLimit(heap)
+	}
+}
+
+// fitMemory returns the budget for state, and the limit of the heap.
+func fitMemory(wanted, container int64) (state, heap int64) {
+	state = min(wanted, max(container-processAllowance, container/8))
+	return state, min(state+heapAllowance, max(container-(processAllowance-heapAllowance), container/2))
+}
