@@ -13,7 +13,7 @@ GOLANGCI_LINT ?= go run github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v
 TAGS := faults,invariants,chaos,soak,debezium,deploy,install
 SOAK := go test -tags soak -count=1 -timeout 1h -v ./integration/soak -scale $(SCALE) -run
 
-.PHONY: build test lint kafka integration chaos debezium soak soak-passthrough soak-restore soak-jump bench
+.PHONY: build test lint kafka integration chaos debezium soak soak-passthrough soak-restore soak-jump bench compare
 
 build:
 	CGO_ENABLED=0 go build -o bin/processor ./cmd/processor
@@ -72,3 +72,6 @@ install-check:
 
 redpanda:
 	go test -C integration/redpanda -count=1 -timeout 20m -v .
+
+compare:
+	go run ./bench/compare $(FLAGS)
