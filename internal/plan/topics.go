@@ -58,6 +58,9 @@ func (p *Plan) Topics() []Topic {
 		} else if t.Internal() {
 			t.Settings = map[string]string{"cleanup.policy": "compact", "max.message.bytes": maxMessageBytes}
 		}
+		if t.Role == ChangelogTopic {
+			t.Settings["delete.retention.ms"] = "86400000" // Kafka's default; Redpanda would keep tombstones for ever
+		}
 		if t.Name != "" && !slices.ContainsFunc(topics, func(other Topic) bool { return other.Name == t.Name }) {
 			topics = append(topics, t)
 		}
