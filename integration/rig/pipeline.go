@@ -20,13 +20,13 @@ type Pipeline struct {
 	Name    string
 	File    string
 	Brokers []string
-	Client  *kgo.Client
 	Admin   *kadm.Client
 	// Binary is what instances run; by default, cmd/processor.
 	Binary string
 	// Patience is how long a condition may take to come true.
 	Patience time.Duration
 
+	client    *kgo.Client
 	dir       string
 	instances []*Instance
 }
@@ -45,8 +45,7 @@ func NewOn(t testing.TB, brokers []string) *Pipeline {
 		Binary: Build(t, "./cmd/processor"), Patience: 90 * time.Second, dir: t.TempDir(),
 	}
 	p.File = filepath.Join(p.dir, "pipeline.yaml")
-	p.Client = p.NewClient(kgo.RecordPartitioner(kgo.ManualPartitioner()), kgo.ProducerLinger(0), kgo.UnknownTopicRetries(-1))
-	p.Admin = kadm.NewClient(p.Client)
+	p.connect()
 	t.Cleanup(p.cleanUp)
 	return p
 }
@@ -65,21 +64,24 @@ func (p *Pipeline) cleanUp() {
 	}
 }
 
+// connect starts afresh, with no memory of topics that have since changed.
+func (p *Pipeline) connect() {
+	p.T.Helper()
+	p.client = p.NewClient(kgo.RecordPartitioner(kgo.ManualPartitioner()), kgo.ProducerLinger(0), kgo.UnknownTopicRetries(-1))
+	p.Admin = kadm.NewClient(p.client)
+}
+
 // NewClient connects a client that is closed with the test.
 func (p *Pipeline) NewClient(options ...kgo.Opt) *kgo.Client {
 	p.T.Helper()
-	client, err := p.connect(options...)
-	Must(p.T, err)
-	p.T.Cleanup(client.Close)
-	return client
-}
-
-func (p *Pipeline) connect(options ...kgo.Opt) (*kgo.Client, error) {
-	return kgo.NewClient(append(options,
+	client, err := kgo.NewClient(append(options,
 		kgo.SeedBrokers(p.Brokers...),
 		kgo.MetadataMinAge(50*time.Millisecond),
 		kgo.RetryBackoffFn(func(int) time.Duration { return 100 * time.Millisecond }),
 	)...)
+	Must(p.T, err)
+	p.T.Cleanup(client.Close)
+	return client
 }
 
 // Define writes the pipeline file. $NAME in it stands for the pipeline's name.

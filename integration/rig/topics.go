@@ -54,7 +54,7 @@ func (p *Pipeline) GrowTopic(topic string, partitions int) {
 	responses, err := p.Admin.UpdatePartitions(context.Background(), partitions, p.Topic(topic))
 	Must(p.T, errors.Join(err, responses.Error()))
 	p.awaitPartitions(topic, partitions)
-	p.Client.ForceMetadataRefresh()
+	p.connect()
 }
 
 // DeleteTopic deletes a topic, and returns how many partitions it had.
@@ -64,7 +64,7 @@ func (p *Pipeline) DeleteTopic(topic string) (partitions int) {
 	_, err := p.Admin.DeleteTopic(context.Background(), p.Topic(topic))
 	Must(p.T, err)
 	p.Until(topic+" to go", func() bool { return !slices.Contains(p.Topics(""), topic) })
-	p.Client.PurgeTopicsFromClient(p.Topic(topic))
+	p.connect()
 	return partitions
 }
 
@@ -289,5 +289,5 @@ func (p *Pipeline) TryProduce(topic string, records ...*kgo.Record) error {
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), p.Patience)
 	defer cancel()
-	return p.Client.ProduceSync(ctx, records...).FirstErr()
+	return p.client.ProduceSync(ctx, records...).FirstErr()
 }
