@@ -13,6 +13,8 @@ type Decoder struct {
 	warn   func(message string)
 	// early is true until the survey has seen enough records.
 	early bool
+	// transcoding is nil for JSON.
+	transcoding *transcoding
 
 	value, key, item wrapped
 	// loose parses a key or a header that is wanted as json.
@@ -80,8 +82,13 @@ func (d *Decoder) Decode(r *Record) ([]record.Change, error) {
 		return nil, badRecord("the record has %d bytes; the limit is %d MiB", size, MaxRecordBytes>>20)
 	}
 	d.scratch.reset()
-	d.changes, d.keyText = d.changes[:0], r.Key
 	var err error
+	if d.transcoding != nil && (r.Value != nil || d.source.spec.Changelog == Upsert) {
+		if r, err = d.transcode(r); err != nil {
+			return nil, err
+		}
+	}
+	d.changes, d.keyText = d.changes[:0], r.Key
 	switch changelog := d.source.spec.Changelog; {
 	case r.Value == nil && (changelog != Upsert || r.Key == nil):
 		return nil, ErrTombstone
@@ -92,11 +99,11 @@ func (d *Decoder) Decode(r *Record) ([]record.Change, error) {
 	default:
 		err = d.decodeRows(r)
 	}
+	if d.early {
+		d.early = d.source.survey.observe(d, r, err == nil)
+	}
 	if err != nil {
 		return nil, err
-	}
-	if d.early {
-		d.early = d.source.survey.observe(d, r)
 	}
 	return d.changes, nil
 }

@@ -6,7 +6,8 @@
 // and allocates nothing for an ordinary record.
 //
 // What a changelog means (decoder.go, debezium.go, encoder.go) is kept apart
-// from how JSON spells it (document.go, convert.go, rowwriter.go).
+// from how JSON spells it (document.go, convert.go, rowwriter.go). Binary
+// formats are read as the JSON that they stand for, and written directly (binary.go).
 package format
 
 import (

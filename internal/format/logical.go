@@ -74,10 +74,11 @@ func (d *Decoder) fromVariableScale(raw string, f *FieldSpec) (record.Value, err
 	return record.Value{}, misfit(raw, f)
 }
 
+// longestInteger, in bytes, is nearly 10,000 digits. Printing a longer number takes more than linear time.
+const longestInteger = 4096
+
 // fromBase64 converts an unscaled integer. The reason says why it should be base64.
 func (d *Decoder) fromBase64(text string, scale int, f *FieldSpec, reason string) (record.Value, error) {
-	// That is nearly 10,000 digits. Printing a longer number takes more than linear time.
-	const longestInteger = 4096
 	grown, err := base64.StdEncoding.AppendDecode(d.scratch.buffer, asBytes(text))
 	integer := asBytes(d.scratch.keep(grown))
 	switch {

@@ -27,7 +27,7 @@ type scanner struct {
 }
 
 // failed is beyond any text, so the end of the text and a failure need one test.
-const failed = 1 << 40
+const failed = 1 << 30
 
 var (
 	errEmpty    = errors.New("is empty")

@@ -29,6 +29,8 @@ type Sink struct {
 	row, key *RowWriter
 	// opPrefix opens a Retract record, up to the text of its op.
 	opPrefix string
+	// These are nil for JSON.
+	binaryKey, binaryValue BinaryWriter
 }
 
 // NewSink checks a spec. Its errors are SpecErrors.
@@ -63,6 +65,9 @@ func (s *Sink) appendKey(dst []byte, row record.Row) []byte {
 		if len(s.spec.Key) == 0 && nullable {
 			return nil
 		}
+		if s.binaryKey != nil {
+			return s.binaryKey.AppendRow(dst, record.Insert, row)
+		}
 		return s.key.Append(dst, row)
 	}
 	field := s.spec.Key[0]
@@ -80,6 +85,9 @@ func (s *Sink) appendKey(dst []byte, row record.Row) []byte {
 // appendValue appends the record value for one half of a change. Its size does
 // not depend on op, so a row that could be written can also be retracted.
 func (s *Sink) appendValue(dst []byte, op record.Op, row record.Row) []byte {
+	if s.binaryValue != nil && s.spec.Changelog != Debezium {
+		return s.binaryValue.AppendRow(dst, op, row)
+	}
 	switch s.spec.Changelog {
 	case Retract:
 		dst = append(append(append(dst, s.opPrefix...), op.String()...), '"')
@@ -95,6 +103,9 @@ func (s *Sink) appendValue(dst []byte, op record.Op, row record.Row) []byte {
 }
 
 func (s *Sink) appendEnvelope(dst []byte, before, after record.Row, op byte) []byte {
+	if s.binaryValue != nil {
+		return s.binaryValue.AppendEnvelope(dst, before, after, op)
+	}
 	dst = s.appendImage(append(dst, `{"before":`...), before)
 	dst = s.appendImage(append(dst, `,"after":`...), after)
 	return append(append(dst, `,"op":"`...), op, '"', '}')

@@ -51,13 +51,14 @@ func (v *survey) noteHeld(fields []binding) {
 	}
 }
 
-// observe takes a record that d has just decoded, and reports whether it wants more.
-func (v *survey) observe(d *Decoder, r *Record) bool {
-	if d.source.NeedsTable() && (len(d.changes) == 0 || d.changes[0].New == nil) {
-		return true // a delete is expected to lack fields
-	}
+// observe takes a record that d has just read, and reports whether it wants more.
+// A bad record or a delete may show that a field exists, but not that it does not.
+func (v *survey) observe(d *Decoder, r *Record, good bool) bool {
 	v.noteHeld(d.ofValue)
 	v.noteHeld(d.ofKey)
+	if !good || d.source.NeedsTable() && (len(d.changes) == 0 || d.changes[0].New == nil) {
+		return true
+	}
 	if v.count(d, r) {
 		return true
 	}

@@ -35,6 +35,13 @@ func TestWarningsAboutAbsentFields(t *testing.T) {
 	}
 }
 
+func TestAFieldThatOnlyABadRecordHoldsIsNotAbsent(t *testing.T) {
+	d := newSource(t, SourceSpec{Fields: fields("at timestamp")}).NewDecoder(func(message string) { t.Error(message) })
+	decode(d, unkeyed(`{}`))
+	decode(d, unkeyed(`{"at":"03/04/2024"}`))
+	d.EndOfInput()
+}
+
 func TestDecodersShareOneWarning(t *testing.T) {
 	var warnings []string
 	warn := func(message string) { warnings = append(warnings, message) }
