@@ -21,8 +21,8 @@ func zoned(name string, offset time.Duration) Alignment {
 func windowsAt(a Assigner, t int64) []Window { return must(a.AssignWindows(nil, Element{Time: t})) }
 
 func TestCalendarWindows(t *testing.T) {
-	days := func(n time.Duration) Span { return Span{Duration: n * oneDay} }
-	hours := func(n time.Duration) Span { return Span{Duration: n * time.Hour} }
+	days := func(n int64) Span { return span(n * day) }
+	hours := func(n int64) Span { return span(n * hour) }
 	berlin := zoned("Europe/Berlin", 0)
 	for _, c := range []struct {
 		name     string

@@ -104,7 +104,7 @@ func NewOperator(spec Spec, env Env) (*Operator, error) {
 
 func newOperator(spec Spec, env Env, inPanes bool) (o *Operator, err error) {
 	if problems := spec.Problems(); len(problems) > 0 {
-		return nil, problems[0]
+		return nil, errors.New(problems[0].Message)
 	}
 	if env.Logger == nil {
 		env.Logger = slog.New(slog.DiscardHandler)

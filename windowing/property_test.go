@@ -77,10 +77,9 @@ func drawSetting(t *rapid.T, assigner, function string) setting {
 	case !s.Processing:
 		s.Lateness = sometimes(t, "lateness", 2, 25)
 	}
-	// The model finds a retracted row by its value, which only a window that
-	// lost no row to a purge does too, and array_agg by that value alone.
+	// After a purge, count and sum would take the retraction of a row that they no longer hold.
 	s.Updating = slices.Contains([]string{"tumbling", "sliding", "cumulating"}, assigner) && !s.Processing &&
-		(function == "totals" || function == "list") && !s.Purge && !s.Whole && chance(t, "updating", 3)
+		(function == "totals" || function == "list") && !s.Purge && chance(t, "updating", 3)
 	return s
 }
 
@@ -161,6 +160,9 @@ func (tr *trial) change() {
 	}
 	if old == nil || chance(t, "updates", 2) {
 		next = &modelRow{key: oneOf(t, "key", "a", "b"), n: between(t, "n", 0, 9), at: tr.at - between(t, "delay", 0, 30)}
+		if tr.model.Whole {
+			next.key = "a" // the model does not carry a key that is just another field
+		}
 		tr.live = append(tr.live, *next)
 		c.New, c.NewTime = testRow(next.key, next.n), next.at
 	}

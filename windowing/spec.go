@@ -185,8 +185,6 @@ type Problem struct {
 	Message string
 }
 
-func (p Problem) Error() string { return p.Message }
-
 // Problems returns every reason for which NewOperator would refuse the Spec.
 func (s *Spec) Problems() (problems []Problem) {
 	refuse := func(wrong bool, key, message string) {
