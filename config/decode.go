@@ -39,6 +39,9 @@ func (p *parser) refuse(at place, format string, args ...any) bool {
 
 type sectioned interface{ section() *Section }
 
+// A selfChecker is a section with rules between its keys, which hold wherever it stands.
+type selfChecker interface{ check(p *parser, path string) }
+
 // named is implemented by every *Named[T].
 type named interface {
 	parts() (*Name, reflect.Value)
@@ -64,6 +67,8 @@ func (p *parser) decode(at place, out reflect.Value) bool {
 	case *NotBuilt:
 		p.report(at.keyPos, at.path, "not built yet; remove this key")
 		return false
+	case *Secret:
+		return p.decodeSecret(at, target)
 	case *Params:
 		return p.decodeParams(at, target)
 	case *Brokers:

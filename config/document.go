@@ -96,6 +96,10 @@ func (p *parser) reportSyntax(data []byte, err error) {
 		p.report(pos, "", "this is not UTF-8 text (%s); save the file as UTF-8", problem)
 		return
 	}
+	if strings.HasPrefix(problem, "unknown anchor") && secretLine.MatchString(string(line)) {
+		p.report(pos, "", `YAML takes a leading "*" for an alias, and finds no such anchor; %s`, quoteSecret)
+		return
+	}
 	// A key followed by a no-break space is plain text, which runs on until the next line fails.
 	if index > 0 && strings.Contains(string(p.lines[index-1]), ":\u00a0") {
 		line, pos = p.lines[index-1], Position{Line: index, Column: slices.Index(p.lines[index-1], '\u00a0') + 1}

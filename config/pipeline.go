@@ -44,8 +44,8 @@ type Pipeline struct {
 type Kafka struct {
 	Section
 	Brokers           Brokers       `key:"brokers" aka:"bootstrap_servers,bootstrap.servers,servers" doc:"The seed brokers, as host:port."`
-	TLS               NotBuilt      `key:"tls" doc:"Encryption."`
-	SASL              NotBuilt      `key:"sasl" doc:"Authentication."`
+	TLS               *TLS          `key:"tls" aka:"ssl" doc:"Encryption: true to trust the system's authorities, or a mapping."`
+	SASL              *SASL         `key:"sasl" aka:"auth" doc:"Authentication."`
 	InstanceID        string        `key:"instance_id" doc:"This instance's stable name. By default one is made and kept in the state directory."`
 	SessionTimeout    time.Duration `key:"session_timeout" default:"15s" min:"1s" max:"30m" doc:"How long a vanished instance keeps its partitions."`
 	CreateTopics      bool          `key:"create_topics" default:"true" doc:"Whether missing topics that the pipeline writes to are created."`
@@ -89,8 +89,9 @@ type ErrorHandling struct {
 // HTTP describes the server for metrics and probes.
 type HTTP struct {
 	Section
-	Listen string   `key:"listen" default:"127.0.0.1:9464" aka:"address,port" doc:"The address, as host:port."`
-	Token  NotBuilt `key:"token" doc:"The secret that opens the state to queries."`
+	Listen    string `key:"listen" default:"127.0.0.1:9464" aka:"address,port" doc:"The address, as host:port."`
+	Token     Secret `key:"token" min:"16" doc:"The secret that opens the state to queries."`
+	TokenFile string `key:"token_file" doc:"A file that holds the token."`
 }
 
 // A Changelog is the way in which a topic's records express changes.

@@ -106,6 +106,8 @@ func parseScalar(text string, out reflect.Value) (err error) {
 		*target, err = parseZone(text)
 	case *Start:
 		*target, err = parseStart(text)
+	case *Mechanism:
+		*target = Mechanism(strings.ToLower(text)) // Kafka's own settings spell it in capitals
 	case *FieldType:
 		*target, err = parseFieldType(text)
 	default:

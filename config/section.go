@@ -48,7 +48,7 @@ func (p *parser) decodeSection(at place, out reflect.Value) bool {
 		return tagged
 	})
 	switch {
-	case !p.present(at):
+	case p.spillsSecret(at, out.Type()), !p.present(at):
 	case at.node.Kind == yaml.MappingNode:
 		p.decodeKeys(at, s, out)
 		return true
@@ -94,6 +94,10 @@ func (p *parser) decodeKeys(at place, s *Section, out reflect.Value) {
 	}
 	p.checkRequired(at, s, out.Type())
 	p.checkChoice(at, s, out.Type())
+	p.checkSecrets(at, s, out.Type())
+	if checker, ok := out.Addr().Interface().(selfChecker); ok && !s.garbled {
+		checker.check(p, at.path)
+	}
 }
 
 // leftOut reports whether an optional key counts as absent: a block whose lines
