@@ -71,7 +71,7 @@ func measureAll(ctx context.Context, o options, jobs []job, results *resultFile)
 		r := result{job: j, Started: time.Now().UTC().Truncate(time.Second)}
 		r.Figures, err = modes[j.Mode].measure(ctx, l, j)
 		if ctx.Err() != nil {
-			return errors.New("interrupted; the same command resumes")
+			return errors.New("interrupted; the same command, without -again, resumes")
 		}
 		if err != nil {
 			failures++

@@ -1,0 +1,126 @@
+package main
+
+import (
+	"encoding/xml"
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/mullion/mullion/bench"
+	"github.com/mullion/mullion/integration/rig"
+	"github.com/mullion/mullion/internal/plan"
+)
+
+func jobsOf(t *testing.T, flags string) []job {
+	t.Helper()
+	o, err := parseOptions(strings.Fields(flags), io.Discard)
+	rig.Must(t, err)
+	return o.jobs()
+}
+
+func TestBadFlagsAreRefused(t *testing.T) {
+	for flags, want := range map[string]string{
+		"-mode speed":                      `-mode: "speed" is not one of cost,`,
+		"-engines mullion,spark":           `-engines: "spark" is not one of`,
+		"-mode recovery -engines flink":    `"flink" is not one of mullion`,
+		"-mode latency -workloads sliding": `"sliding" is not one of total-by-auction`,
+		"-small 500 -large 500":            "-small must be less than -large",
+		"-runs 0":                          "must be positive",
+		"sliding":                          `unexpected argument "sliding"`,
+	} {
+		if _, err := parseOptions(strings.Fields(flags), io.Discard); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%s: got %v, want %q", flags, err, want)
+		}
+	}
+}
+
+func TestSeriesResumeAndForget(t *testing.T) {
+	dir := t.TempDir()
+	reopen := func() *resultFile {
+		results, err := openResults(dir)
+		rig.Must(t, err)
+		return results
+	}
+	const flags = "-workloads sliding -engines mullion,flink -runs 2"
+	expectPending := func(flags string, want int) {
+		t.Helper()
+		if pending := slices.DeleteFunc(jobsOf(t, flags), reopen().holds); len(pending) != want {
+			t.Errorf("%s: pending %v, want %d", flags, pending, want)
+		}
+	}
+	jobs := jobsOf(t, flags)
+	for _, j := range jobs[:3] {
+		rig.Must(t, reopen().add(result{job: j, Figures: figures{cpuPerRecord: 1}}))
+	}
+	rig.Must(t, reopen().add(result{job: jobs[3], Failure: "it crashed"}))
+	expectPending(flags, 1)
+	expectPending(flags+" -flink-heap 512", 2)
+	rig.Must(t, reopen().forget(jobsOf(t, "-engines mullion -runs 1")))
+	expectPending(flags, 3)
+}
+
+func TestReport(t *testing.T) {
+	costs := map[string][]float64{
+		"tumbling on mullion": {1, 4, 2}, "tumbling on flink": {8, 8, 8}, "tumbling on streams": {9, 9, 9}, "tumbling on floor": {1, 1, 1},
+		"sliding on mullion": {1, 1, 1}, "sliding on flink": {20, 20, 20}, "sliding on streams": {9, 9, 9},
+		"sessions on mullion": {1, 1, 1}, "sessions on flink": {30, 30, 30},
+	}
+	var results []result
+	for _, j := range jobsOf(t, "-workloads tumbling,sliding,sessions") {
+		r := result{job: j, Failure: "it crashed"}
+		if cost := costs[j.String()]; cost != nil {
+			r = result{job: j, Figures: figures{cpuPerRecord: cost[j.Run-1]}}
+		}
+		results = append(results, r)
+	}
+	dir := t.TempDir()
+	var text strings.Builder
+	rig.Must(t, render(dir, results, &text))
+	for _, want := range []string{
+		"| tumbling | 2.00 (1.00 to 4.00) | 8.00 (8.00 to 8.00) | 9.00 (9.00 to 9.00) | 1.00 (1.00 to 1.00) | 2.00 | 4.00 |",
+		"| 30.0 (30.0 to 30.0) |  |  |  |  |", // With a peer missing there is no better peer.
+		"| geometric mean of 2 |  |  |  |  |  | 6.00 |",
+		"| sessions | streams (3) | 0, 3 failed |",
+	} {
+		if !strings.Contains(text.String(), want) {
+			t.Errorf("no %q in:\n%s", want, &text)
+		}
+	}
+	svg, err := os.ReadFile(filepath.Join(dir, "cost.svg"))
+	rig.Must(t, err)
+	var picture struct {
+		Labels []string `xml:"text"`
+	}
+	rig.Must(t, xml.Unmarshal(svg, &picture))
+	if !slices.Contains(picture.Labels, "30.0") || !slices.Contains(picture.Labels, "Kafka Streams: no result") {
+		t.Errorf("the chart's labels are %q", picture.Labels)
+	}
+}
+
+func TestStopwatchTimesEveryInputOnce(t *testing.T) {
+	oneKey := func(bench.Bid) int64 { return 7 }
+	watch := newStopwatch(bench.Stream{Size: 5}, oneKey, ticksPerSecond, 10*time.Millisecond)
+	watch.observe(7, 4, watch.start.Add(100*time.Millisecond))
+	watch.observe(7, 4, watch.start.Add(150*time.Millisecond))
+	watch.observe(7, 37, watch.start.Add(200*time.Millisecond))
+	// Records are due 5 ms apart. Two are warm-up, and the closing bids do not count.
+	if want := []float64{90, 85, 180}; !slices.Equal(watch.millis, want) {
+		t.Errorf("got %v, want %v", watch.millis, want)
+	}
+}
+
+func TestTuningReachesEveryPipeline(t *testing.T) {
+	for _, name := range append(slices.Clone(queries), "large-state") {
+		text, err := tunedPipeline(name, tuning{StateMemory: "64MiB", Commit: 10 * time.Millisecond})
+		rig.Must(t, err)
+		p, err := plan.Load(name, text, plan.Functions{})
+		rig.Must(t, err)
+		if c := p.Config; c.State.Memory != 64<<20 || c.CommitInterval != 10*time.Millisecond {
+			t.Errorf("%s: memory %v, commit interval %v", name, c.State.Memory, c.CommitInterval)
+		}
+	}
+}
