@@ -2,7 +2,6 @@ package engine
 
 import (
 	"encoding/binary"
-	"slices"
 
 	"github.com/cespare/xxhash/v2"
 
@@ -23,7 +22,8 @@ import (
 //
 // Times are relative to the base. A body that is too long for one frame is cut
 // into segments, all but the last with more set. The values of a half are the
-// shuffle's needed fields and then, if the change travels whole, the others.
+// shuffle's needed fields. If the change travels whole, n and n × (name, value)
+// follow for the others, which a safe change of the file may add and remove.
 const (
 	frameVersion = 1
 
@@ -55,9 +55,6 @@ func frameHeader(stage *plan.Stage) []byte {
 	description = record.AppendUint(description, uint64(stage.Steps[0].Region))
 	return binary.BigEndian.AppendUint64([]byte{frameVersion}, xxhash.Sum64(description))
 }
-
-// wholeFields lists the fields of a change that travels whole, in the order in which they do.
-func wholeFields(shuffle *plan.Shuffle) []int { return slices.Concat(shuffle.Needed, shuffle.Others) }
 
 // Frames returns the shuffle records of a commit. The tasks of a process share
 // frames, so that progress costs each partition one record and not one per sender.

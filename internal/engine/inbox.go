@@ -15,10 +15,11 @@ import (
 
 // An inbox is the receiving end of a shuffle. Its watermark is the lowest of its senders'.
 type inbox struct {
-	task          *Task
-	header        []byte
-	needed, whole []int
-	senders       map[uint64]int // positions in task.senders
+	task    *Task
+	header  []byte
+	needed  []int
+	schema  record.Schema
+	senders map[uint64]int // positions in task.senders
 	// pieces holds, by sender, the start of a body that was cut. Other
 	// senders' frames and commits may come before its end.
 	pieces *statestore.Cells[[]byte]
@@ -40,7 +41,7 @@ func newInbox(t *Task) *inbox {
 	stage := &o.Plan.Stages[o.ID.Stage]
 	width := len(stage.Steps[0].Input)
 	in := &inbox{
-		task: t, header: frameHeader(stage), needed: stage.Shuffle.Needed, whole: wholeFields(stage.Shuffle),
+		task: t, header: frameHeader(stage), needed: stage.Shuffle.Needed, schema: stage.Steps[0].Input,
 		senders: map[uint64]int{}, pieces: statestore.NewCells(t.store.Region(0), tagPieces, piecesCodec{}),
 		oldRow: make(record.Row, width), newRow: make(record.Row, width),
 	}
@@ -166,30 +167,35 @@ func (in *inbox) hear(from *sender, watermark int64) {
 }
 
 func (in *inbox) readChange(r *record.Reader, flags byte, base int64) error {
-	fields := in.needed
-	if flags&flagWhole != 0 {
-		fields = in.whole
-	}
-	half := func(row record.Row) (record.Row, int64) {
-		time := base + r.Int()
-		clear(row)
-		for _, field := range fields {
-			row[field] = r.Value()
-		}
-		return row, time
-	}
 	c := &in.change
 	*c = record.Change{}
 	if flags&flagOld != 0 {
-		c.Old, c.OldTime = half(in.oldRow)
+		c.OldTime, c.Old = base+r.Int(), in.readRow(r, in.oldRow, flags)
 	}
 	if flags&flagNew != 0 {
-		c.New, c.NewTime = half(in.newRow)
+		c.NewTime, c.New = base+r.Int(), in.readRow(r, in.newRow, flags)
 	}
 	if r.Err() != nil {
 		return errBadFrame
 	}
 	return in.task.nodes[0].receive(c)
+}
+
+func (in *inbox) readRow(r *record.Reader, row record.Row, flags byte) record.Row {
+	clear(row)
+	for _, field := range in.needed {
+		row[field] = r.Value()
+	}
+	if flags&flagWhole == 0 {
+		return row
+	}
+	for others := r.Uint(); others > 0 && r.Err() == nil; others-- {
+		field, value := in.schema.Index(r.Value().Text()), r.Value()
+		if field >= 0 && in.schema[field].Type.Admits(value) {
+			row[field] = value
+		}
+	}
+	return row
 }
 
 func (in *inbox) readPartials(r *record.Reader, base int64) error {

@@ -14,7 +14,7 @@ import (
 type outbox struct {
 	task    *Task
 	shuffle *plan.Shuffle
-	whole   []int
+	schema  record.Schema
 	lanes   []lane
 	// watermark is what the task has fired through, apart from a flush.
 	watermark int64
@@ -38,7 +38,7 @@ type lane struct {
 func newOutbox(t *Task, stage int) *outbox {
 	o, next := t.options, &t.options.Plan.Stages[stage]
 	box := &outbox{
-		task: t, shuffle: next.Shuffle, whole: wholeFields(next.Shuffle), lanes: make([]lane, o.Layout.Shuffles[stage]),
+		task: t, shuffle: next.Shuffle, schema: next.Steps[0].Input, lanes: make([]lane, o.Layout.Shuffles[stage]),
 		watermark: min(t.fired, t.watermark),
 		newcomer:  o.ID.Stage == 0 && o.ID.Partition >= o.Layout.Source[o.ID.Input],
 	}
@@ -82,9 +82,9 @@ func (o *outbox) mayBeLate(c *record.Change) bool {
 
 func (o *outbox) sendChange(l *lane, c *record.Change) {
 	o.catchUp(l)
-	fields, flags := o.shuffle.Needed, byte(0)
+	var flags byte
 	if o.shuffle.WholeWhenLate && o.mayBeLate(c) {
-		fields, flags = o.whole, flagWhole
+		flags = flagWhole
 	}
 	time := c.NewTime
 	if c.Old != nil {
@@ -95,12 +95,23 @@ func (o *outbox) sendChange(l *lane, c *record.Change) {
 	}
 	item := l.begin(flags, time)
 	if c.Old != nil {
-		item = record.AppendFields(record.AppendInt(item, c.OldTime-l.base), c.Old, fields)
+		item = o.appendRow(record.AppendInt(item, c.OldTime-l.base), c.Old, flags)
 	}
 	if c.New != nil {
-		item = record.AppendFields(record.AppendInt(item, c.NewTime-l.base), c.New, fields)
+		item = o.appendRow(record.AppendInt(item, c.NewTime-l.base), c.New, flags)
 	}
 	o.end(l, item)
+}
+
+func (o *outbox) appendRow(dst []byte, row record.Row, flags byte) []byte {
+	dst = record.AppendFields(dst, row, o.shuffle.Needed)
+	if flags&flagWhole != 0 {
+		dst = record.AppendUint(dst, uint64(len(o.shuffle.Others)))
+		for _, field := range o.shuffle.Others {
+			dst = record.AppendValue(record.AppendValue(dst, record.String(o.schema[field].Name)), row[field])
+		}
+	}
+	return dst
 }
 
 // catchUp sends a lane's partials, and then the watermark that they were holding back.

@@ -199,3 +199,21 @@ func FuzzFrame(f *testing.F) {
 		}
 	})
 }
+
+func TestFramesOutliveAChangeToFieldsThatNoStepNeeds(t *testing.T) {
+	c := newCluster(t, pipelineOf("", "map: {gone: 1, retyped: 2}", countPerWindow), 1, 1, 0)
+	c.produce(0, "", event("a", "", 0, 9000))
+	c.produce(0, "", event("a", "kept", 7, 1000))
+	_, err := c.work(c.stages[0][0], 2)
+	c.must(err)
+	c.freeze(c.stages[0][0])
+	c.acknowledge(c.stages[0][0])
+	c.kill(c.stages[0][0])
+
+	before := c.plan.Fingerprint()
+	c.plan = newCluster(t, pipelineOf("", `map: {added: 3, retyped: '"text"'}`, countPerWindow), 1, 1, 0).plan
+	c.must(c.plan.Compatible(before))
+	c.flush()
+	wantValues(t, c, "x-late", `{"g":"a","h":"kept","n":7,"ts":"1970-01-01T00:00:01.000Z","added":null,"retyped":null}`)
+	wantValues(t, c, "out", `{"op":"+I","g":"a","rows":1}`)
+}

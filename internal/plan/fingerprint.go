@@ -87,7 +87,6 @@ func stepSettings(n *node, shuffle *Shuffle) settings {
 	if len(n.key) > 0 {
 		s["shuffle"] = "by " + list(n.key)
 	}
-	s.setIf(len(shuffle.Others) > 0, "other fields that late rows carry through the shuffle", schemaText(fieldsAt(n.Input, shuffle.Others)))
 	s.setIf(shuffle.Combine != nil, "combining before the shuffle", "on")
 	return s
 }
