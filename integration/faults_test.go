@@ -5,11 +5,7 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
-	"sync/atomic"
-	"syscall"
 	"testing"
-
-	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/mullion/mullion/integration/proxy"
 	"github.com/mullion/mullion/integration/rig"
@@ -97,21 +93,7 @@ func TestZombieIsFenced(t *testing.T) {
 	zombie.AwaitFaultPoint()
 	p.AwaitMembers(1)
 	p.AwaitConsumed("in")
-
-	// With no heartbeat it cannot learn that it has been replaced, except from the fence.
-	var fenced atomic.Bool
-	network.SetRule(func(r proxy.Request) proxy.Verdict {
-		if r.Key == kmsg.Heartbeat {
-			return proxy.Hold
-		}
-		if r.Key == kmsg.EndTxn || r.Key == kmsg.InitProducerID {
-			fenced.Store(true)
-		}
-		return proxy.Pass
-	})
-	zombie.Process().Signal(syscall.SIGCONT)
-	p.Until("the zombie to end its transaction", fenced.Load)
-	network.SetRule(nil)
+	zombie.Wake(network)
 	p.AwaitMembers(2)
 	expectExactlyOnce(p, stream, survivor, zombie)
 }

@@ -65,6 +65,8 @@ func injectFaults(t *testing.T, c *cluster) {
 		lanes.Go(func() {
 			t.Run(query.Name, func(lt *testing.T) {
 				l := newLane(lt, c, query, *seed+uint64(i), 3)
+				// Long enough for a quick restart to keep its disk, and short enough to outstay.
+				l.Configure(query.WindowLog, "delete.retention.ms=12000")
 				for n := i; n < len(faults) && !t.Failed(); n += len(queries) {
 					l.inject(n, faults[n])
 					mu.Lock()
@@ -112,16 +114,17 @@ func report(tally map[string]int) string {
 func catchBrokenBuilds(t *testing.T, c *cluster) {
 	const rounds = 6
 	for _, broken := range []struct {
-		bug   string
-		fault kind
+		bug       string
+		fault     kind
+		instances int
 	}{
-		{"no-fence", zombieAt("frozen")},
-		{"early-pebble", killAt("produced")},
+		{"no-fence", zombieAt("frozen"), 2},
+		{"early-pebble", killAt("produced"), 1},
 	} {
 		t.Run(broken.bug, func(t *testing.T) {
 			t.Parallel()
 			for round := range rounds {
-				l := newLane(t, c, workload.Sessions, *seed+uint64(round), 2, "MULLION_BUG="+broken.bug)
+				l := newLane(t, c, workload.Sessions, *seed+uint64(round), broken.instances, "MULLION_BUG="+broken.bug)
 				l.inject(round, broken.fault)
 				if err := l.audit(); err != nil {
 					t.Logf("caught, as it must be: %.400s", err)

@@ -14,7 +14,6 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
-	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/mullion/mullion/integration/proxy"
 	"github.com/mullion/mullion/integration/rig"
@@ -113,18 +112,14 @@ func zombieAt(steps ...string) kind {
 	}}
 }
 
-// wakeZombie lets a stopped process go on once others have its tasks. For a
-// moment its heartbeats are held, so that only the broker's fence can stop it.
+// wakeZombie lets a stopped process go on once others have its tasks.
 func (l *lane) wakeZombie(m *member) {
 	l.Outlast(sessionTimeout)
 	l.AwaitMembers(len(l.members) - 1)
 	if l.random.IntN(3) > 0 {
 		l.AwaitConsumed("in")
 	}
-	m.network.Apply(proxy.Hold, kmsg.Heartbeat)
-	m.Process().Signal(syscall.SIGCONT)
-	l.Outlast(time.Second)
-	m.network.SetRule(nil)
+	m.Wake(m.network)
 	l.AwaitMembers(len(l.members))
 	m.AwaitReady()
 }

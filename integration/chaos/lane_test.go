@@ -3,6 +3,7 @@
 package chaos_test
 
 import (
+	"fmt"
 	"math/rand/v2"
 	"slices"
 	"testing"
@@ -14,11 +15,9 @@ import (
 )
 
 const (
-	sessionTimeout   = 3 * time.Second
+	// A transaction may take two thirds of this. Three brokers on two cores need that.
+	sessionTimeout   = 6 * time.Second
 	recordsPerSecond = 50
-	// tombstoneLife is long enough for a quick restart to keep its disk, and
-	// short enough for an instance to stay away beyond it.
-	tombstoneLife = "delete.retention.ms=10000"
 )
 
 // A lane is one pipeline under load, and its processors. Between faults all of them run.
@@ -45,7 +44,9 @@ func newLane(t *testing.T, c *cluster, query workload.Query, seed uint64, size i
 	p.Binary = rig.Build(t, "./cmd/processor", "faults")
 	p.Patience = 3 * time.Minute
 	l := &lane{Pipeline: p, cluster: c, query: query, random: rand.New(rand.NewPCG(seed, 1))}
-	l.stream = workload.New(p, query, 3, seed, "commit_interval: 250ms")
+	l.stream = workload.New(p, query, 3, seed, fmt.Sprintf(`
+commit_interval: 250ms
+kafka: {brokers: ["$BROKERS"], session_timeout: %s}`, sessionTimeout))
 	for range size {
 		in := p.Instance()
 		in.Env = env
@@ -53,9 +54,6 @@ func newLane(t *testing.T, c *cluster, query workload.Query, seed uint64, size i
 		in.Start()
 	}
 	l.stream.Await()
-	for _, changelog := range p.Topics("changelog") {
-		p.Configure(changelog, tombstoneLife)
-	}
 	l.AwaitMembers(size)
 	l.stream.Flow(recordsPerSecond)
 	return l

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 	"sync/atomic"
+	"syscall"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
@@ -66,5 +67,24 @@ func (p *Pipeline) CutCommit(network *proxy.Proxy, verdict proxy.Verdict, forGoo
 	if forGood {
 		p.Until("the producer to start again", gaveUp.Load)
 	}
+	network.SetRule(nil)
+}
+
+// Wake sends SIGCONT to a process that its group has evicted. Its heartbeats are
+// held until it ends a transaction or gives up, so only the fence can stop it.
+func (in *Instance) Wake(network *proxy.Proxy) {
+	in.p.T.Helper()
+	var tried atomic.Bool
+	network.SetRule(func(r proxy.Request) proxy.Verdict {
+		switch r.Key {
+		case kmsg.Heartbeat:
+			return proxy.Hold
+		case kmsg.EndTxn, kmsg.InitProducerID, kmsg.JoinGroup:
+			tried.Store(true)
+		}
+		return proxy.Pass
+	})
+	in.process.Signal(syscall.SIGCONT)
+	in.p.Until("the zombie to try a commit", tried.Load)
 	network.SetRule(nil)
 }

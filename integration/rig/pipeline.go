@@ -59,7 +59,7 @@ func (p *Pipeline) cleanUp() {
 		}
 		in.Kill()
 		if p.T.Failed() {
-			p.T.Logf("the last lines of instance %s:\n%s", in.name, in.process.Tail(25))
+			p.T.Logf("the last lines of instance %s:\n%s", in.name, in.process.Tail(30))
 		}
 	}
 }

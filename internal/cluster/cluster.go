@@ -107,6 +107,10 @@ func (c *Cluster) greet(ctx context.Context) error {
 	req := kmsg.NewPtrMetadataRequest()
 	req.Topics = []kmsg.MetadataRequestTopic{} // nil would mean all
 	resp, err := req.RequestWith(ctx, c.client)
+	// A refused connection comes back at once, and may be only a broker that is restarting.
+	for failures := 0; err != nil && failures < 7 && Sleep(ctx, Backoff(failures)); failures++ {
+		resp, err = req.RequestWith(ctx, c.client)
+	}
 	if err != nil {
 		return fmt.Errorf("cannot reach Kafka at %s: %w", strings.Join(c.plan.Config.Kafka.Brokers, ","), err)
 	}

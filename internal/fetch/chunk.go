@@ -76,7 +76,9 @@ func (c *chunk) decodeNext(d *decoder, p Partition, from int64) ([]*kgo.Record, 
 	if reached < next {
 		return nil, 0, errors.New("a batch holds fewer records than it declares")
 	}
-	c.batches = c.batches[size:]
+	if c.batches = c.batches[size:]; len(c.batches) == 0 {
+		c.batches = nil // or it would pin the buffer
+	}
 	if len(decoded.Records) == 0 || !c.committed(decoded.Records[0], next) {
 		return nil, next, nil
 	}
