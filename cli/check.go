@@ -7,6 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/mullion/mullion/internal/admin"
+	"github.com/mullion/mullion/internal/registry"
 )
 
 func (a *app) checkCommand() *cobra.Command {
@@ -45,6 +46,11 @@ func (a *app) checkLive(command *cobra.Command, file string, flags overrides) er
 	if err != nil {
 		return err
 	}
+	schemas, err := registry.Check(command.Context(), p)
+	if err != nil {
+		return err
+	}
+	findings = append(findings, schemas...)
 	_, err = fmt.Fprintf(command.OutOrStdout(), "\nCluster:\n  %s\n", strings.Join(findings, "\n  "))
 	return err
 }

@@ -90,7 +90,12 @@ func (a *app) rootCommand() *cobra.Command {
 	root.PersistentFlags().StringVar(&a.logLevel, "log-level", "info", "debug, info, warn or error")
 	root.PersistentFlags().Var(&a.logFormat, "log-format", "how logs are written")
 	root.AddCommand(
+		a.runCommand(),
 		a.simulateCommand(),
+		a.checkCommand(),
+		a.statusCommand(),
+		a.resetCommand(),
+		a.demoCommand(),
 		versionCommand(),
 	)
 	return root

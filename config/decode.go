@@ -64,9 +64,6 @@ func (p *parser) decode(at place, out reflect.Value) bool {
 		return p.decodeSection(at, out)
 	}
 	switch target := out.Addr().Interface().(type) {
-	case *NotBuilt:
-		p.report(at.keyPos, at.path, "not built yet; remove this key")
-		return false
 	case *Secret:
 		return p.decodeSecret(at, target)
 	case *Params:

@@ -95,6 +95,7 @@ func (p *parser) check(c *Pipeline) {
 	if !isHostPort(c.HTTP.Listen) {
 		p.report(c.HTTP.At("listen"), "http.listen", `%s is not an address; write host:port, such as "127.0.0.1:9464", or ":9464" for every interface`, quote(c.HTTP.Listen))
 	}
+	p.checkRegistry(c)
 	for _, step := range c.Steps {
 		if id := step.ID(); id.Text != "" {
 			kafkaName(id.Text, maxName, id.Pos, step.Choice()+".id")

@@ -240,7 +240,7 @@ func TestEveryKeyIsDocumentedAndTested(t *testing.T) {
 		if !slices.ContainsFunc(manual, func(line string) bool { return strings.Contains(line, key+"`") && strings.Contains(line, fallback) }) {
 			t.Errorf("no line of the manual has %s with its default %q", key, fallback)
 		}
-		if f.Type != reflect.TypeFor[NotBuilt]() && !strings.Contains(cases, " "+key+":") && !strings.Contains(cases, "\n"+key+":") && !strings.Contains(cases, "{"+key+":") {
+		if !strings.Contains(cases, " "+key+":") && !strings.Contains(cases, "\n"+key+":") && !strings.Contains(cases, "{"+key+":") {
 			t.Errorf("testdata/values never sets %s", key)
 		}
 	}

@@ -9,7 +9,6 @@
 //	default   the value if the key is absent, spelt as in the file
 //	required  the key must be present; the tag holds an example of its value
 //	enum      the values allowed, separated by commas
-//	later     values that are reserved but not built yet
 //	min, max  the bounds of a number, size or duration, spelt as in the file
 //	short     the field takes a scalar that stands in place of the whole mapping
 //	oneof     exactly one of the keys that share this tag must be present
@@ -27,17 +26,17 @@ type Pipeline struct {
 	// File is the name under which errors are reported.
 	File string
 
-	Name           string        `key:"name" required:"order-totals" doc:"The consumer group, and the prefix of the internal topics."`
-	Kafka          Kafka         `key:"kafka" doc:"The cluster. simulate needs none."`
-	SchemaRegistry NotBuilt      `key:"schema_registry" doc:"The registry of Avro and Protobuf schemas."`
-	State          State         `key:"state" doc:"The local copy of the state."`
-	CommitInterval time.Duration `key:"commit_interval" default:"100ms" min:"1ms" max:"1h" doc:"How often output, state and offsets are committed."`
-	Shuffle        Shuffle       `key:"shuffle" doc:"The topics that regroup rows between stages."`
-	Errors         ErrorHandling `key:"errors" doc:"Where bad records and late rows go."`
-	HTTP           HTTP          `key:"http" doc:"The server for metrics and probes."`
-	Source         Source        `key:"source" required:"{topics: [orders], fields: {user: string}}" aka:"sources,input" doc:"The topics to read, and their fields."`
-	Steps          []Step        `key:"steps" max:"100" aka:"pipeline,processors,operators" doc:"What is done to the rows, in order."`
-	Sinks          []Sink        `key:"sinks" required:"[{topic: results}]" min:"1" max:"100" aka:"output,outputs" doc:"The topics to write."`
+	Name           string         `key:"name" required:"order-totals" doc:"The consumer group, and the prefix of the internal topics."`
+	Kafka          Kafka          `key:"kafka" doc:"The cluster. simulate needs none."`
+	SchemaRegistry SchemaRegistry `key:"schema_registry" doc:"The registry of Avro and Protobuf schemas."`
+	State          State          `key:"state" doc:"The local copy of the state."`
+	CommitInterval time.Duration  `key:"commit_interval" default:"100ms" min:"1ms" max:"1h" doc:"How often output, state and offsets are committed."`
+	Shuffle        Shuffle        `key:"shuffle" doc:"The topics that regroup rows between stages."`
+	Errors         ErrorHandling  `key:"errors" doc:"Where bad records and late rows go."`
+	HTTP           HTTP           `key:"http" doc:"The server for metrics and probes."`
+	Source         Source         `key:"source" required:"{topics: [orders], fields: {user: string}}" aka:"sources,input" doc:"The topics to read, and their fields."`
+	Steps          []Step         `key:"steps" max:"100" aka:"pipeline,processors,operators" doc:"What is done to the rows, in order."`
+	Sinks          []Sink         `key:"sinks" required:"[{topic: results}]" min:"1" max:"100" aka:"output,outputs" doc:"The topics to write."`
 }
 
 // Kafka describes the cluster and this instance's place in it.
@@ -109,7 +108,8 @@ const (
 type Source struct {
 	Section
 	Topics         []Name         `key:"topics" required:"[orders]" min:"1" max:"100" doc:"The topics to read."`
-	Format         string         `key:"format" default:"json" enum:"json" later:"avro,protobuf" doc:"How values are encoded."`
+	Format         string         `key:"format" default:"json" enum:"json,avro,protobuf" doc:"How values are encoded."`
+	KeyFormat      string         `key:"key_format" default:"auto" enum:"auto,plain" doc:"Whether an avro or protobuf source decodes keys that are in the registry's wire format, or reads all as they are."`
 	Changelog      Changelog      `key:"changelog" default:"append" enum:"append,retract,upsert,debezium" doc:"How records express changes."`
 	OpField        string         `key:"op_field" default:"op" doc:"The field of a retract source that holds +I, -U, +U or -D."`
 	PrimaryKey     []Name         `key:"primary_key" min:"1" doc:"The fields that identify a row of an upsert or debezium source. By default the Kafka key."`
@@ -145,9 +145,9 @@ type Sink struct {
 	Topic     string    `key:"topic" required:"results" doc:"The topic to write."`
 	From      Name      `key:"from" doc:"The id of the stateful step whose results are written. By default the end of the pipeline."`
 	Where     Expr      `key:"where" aka:"filter" doc:"Writes only the rows for which this is true."`
-	Format    string    `key:"format" default:"json" enum:"json" later:"avro,protobuf" doc:"How values are encoded."`
+	Format    string    `key:"format" default:"json" enum:"json,avro,protobuf" doc:"How values are encoded."`
 	Changelog Changelog `key:"changelog" default:"append" enum:"append,retract,upsert,debezium" aka:"mode" doc:"How changes are written."`
 	OpField   string    `key:"op_field" default:"op" doc:"The field of a retract sink that holds +I, -U, +U or -D."`
 	Key       []Name    `key:"key" doc:"The fields of the Kafka key. By default the group's, or for upsert and debezium the unique key."`
-	KeyFormat string    `key:"key_format" default:"json" enum:"json,raw" doc:"An object of the key fields, or one field's text."`
+	KeyFormat string    `key:"key_format" default:"json" enum:"json,raw,avro,protobuf" doc:"An object of the key fields, one field's text, or a record in the registry's wire format."`
 }

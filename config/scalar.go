@@ -135,7 +135,7 @@ func fromTag(text string, t reflect.Type) reflect.Value {
 
 func checkTags(text string, value reflect.Value, tag reflect.StructTag) error {
 	if enum := tag.Get("enum"); enum != "" {
-		return checkEnum(value.String(), strings.Split(enum, ","), strings.Split(tag.Get("later"), ","))
+		return checkEnum(value.String(), strings.Split(enum, ","))
 	}
 	if !value.CanInt() && !value.CanFloat() {
 		return nil
@@ -154,12 +154,9 @@ func checkTags(text string, value reflect.Value, tag reflect.StructTag) error {
 	return nil
 }
 
-func checkEnum(text string, allowed, later []string) error {
+func checkEnum(text string, allowed []string) error {
 	if slices.Contains(allowed, text) {
 		return nil
-	}
-	if slices.Contains(later, strings.ToLower(text)) {
-		return fmt.Errorf("%s is not built yet; use %s", text, either(allowed))
 	}
 	if nearest, found := suggest.Nearest(text, allowed); found {
 		return fmt.Errorf("unknown value %s; did you mean %q?", quote(text), nearest)

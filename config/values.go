@@ -70,6 +70,3 @@ type Brokers []string
 // Params are the settings of a user's function: strings, ints, float64s, bools,
 // nils, and []any and map[string]any of those.
 type Params map[string]any
-
-// NotBuilt stands for a key that is reserved, and refused.
-type NotBuilt struct{}

@@ -19,8 +19,10 @@ import (
 	"time"
 
 	"github.com/mullion/mullion/internal/cluster"
+	"github.com/mullion/mullion/internal/format"
 	"github.com/mullion/mullion/internal/monitor"
 	"github.com/mullion/mullion/internal/plan"
+	"github.com/mullion/mullion/internal/registry"
 	"github.com/mullion/mullion/internal/statedir"
 )
 
@@ -45,6 +47,10 @@ type instance struct {
 	current atomic.Pointer[session]
 	// storeFailed gets the error after which Pebble cannot even be closed.
 	storeFailed chan error
+
+	// registry is nil if the file names none. binarySinks is nil until their schemas are registered.
+	registry    *registry.Client
+	binarySinks map[*format.Sink]*format.Sink
 
 	reached bool // a broker has answered once
 	// identity is the id of the pipeline's identity, from the first session on.
@@ -71,6 +77,12 @@ func newInstance(p *plan.Plan, o Options) *instance {
 
 func (in *instance) run(ctx context.Context) (err error) {
 	p := in.plan
+	if p.Config.SchemaRegistry.URL != "" {
+		if in.registry, err = registry.NewClient(&p.Config.SchemaRegistry, in.Logger); err != nil {
+			return err
+		}
+		defer in.registry.Close()
+	}
 	path, err := statedir.Path(p.Config)
 	if err != nil {
 		return err

@@ -40,8 +40,8 @@ type session struct {
 	consumer  *kgo.Client
 	committer *committer
 	pacer     *pacer
-	// restoreTurns bounds the restores that hold a decoded batch.
-	restoreTurns chan struct{}
+	// These bound how many restores, and how many running tasks, hold a decoded batch.
+	restoreTurns, batchTurns chan struct{}
 	// reassigned tells the finisher of a rebalance.
 	reassigned  chan struct{}
 	running     sync.WaitGroup
@@ -58,6 +58,8 @@ func (in *instance) runSession(ctx context.Context) (err error) {
 	s := &session{
 		instance: in, tasks: map[cluster.Partition]*task{},
 		restoreTurns: make(chan struct{}, min(runtime.GOMAXPROCS(0), 4)), reassigned: make(chan struct{}, 1),
+		// Enough for all cores, and that a few slow tasks leave turns for the rest.
+		batchTurns: make(chan struct{}, runtime.GOMAXPROCS(0)+6),
 	}
 	// Not a child of ctx, whose end must leave time for a last commit.
 	s.ctx, s.fail = context.WithCancelCause(context.WithoutCancel(ctx))
@@ -70,6 +72,9 @@ func (in *instance) runSession(ctx context.Context) (err error) {
 	defer s.cluster.Close()
 	in.reached = true
 	if err := s.inspect(ctx); err != nil {
+		return err
+	}
+	if err := s.registerSinks(ctx); err != nil {
 		return err
 	}
 	if s.db, err = s.openStore(); err != nil {

@@ -7,6 +7,7 @@ import (
 	"log/slog"
 	"sync/atomic"
 	"time"
+	"unsafe"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -17,9 +18,13 @@ import (
 	"github.com/mullion/mullion/internal/format"
 	"github.com/mullion/mullion/internal/monitor"
 	"github.com/mullion/mullion/internal/pace"
+	"github.com/mullion/mullion/internal/registry"
 	"github.com/mullion/mullion/internal/restore"
 	"github.com/mullion/mullion/statestore"
 )
+
+// largeBatch is the decoded size from which a batch needs a turn.
+const largeBatch = 256 << 10
 
 // errStopped unwinds a task that is to stop.
 var errStopped = errors.New("the task was stopped")
@@ -45,8 +50,13 @@ type task struct {
 	engine *engine.Task
 	cursor *fetch.Cursor
 	record format.Record
+	// schemas is nil unless the task reads Avro or Protobuf.
+	schemas *registry.Reader
+	hasTurn bool
 	// next is the offset after what the engine has been given.
 	next int64
+	// smallBatches is set if the last batch was not large.
+	smallBatches bool
 	epochs
 	pacing
 }
@@ -113,7 +123,7 @@ func (t *task) work() (err error) {
 	}
 	t.engine, err = engine.NewTask(engine.Options{
 		Plan: t.s.plan, Layout: t.s.view.Layout, ID: t.input.Task, Store: t.store, MaxBytes: t.s.maxBytes,
-		Yield: t.yield, Logger: t.logger, Metrics: t.s.metrics.User,
+		Yield: t.yield, Logger: t.logger, Metrics: t.s.metrics.User, Transcoder: t.transcoder(), BinarySinks: t.s.binarySinks,
 	})
 	if err != nil {
 		return t.broken(errors.Join(err, t.store.Close()))
@@ -171,10 +181,7 @@ func (t *task) step(now time.Time) (busy bool, err error) {
 		return false, t.broken(err)
 	}
 	if !t.mustPause() {
-		if busy, err = t.cursor.Read(t.process); errors.Is(err, kerr.OffsetOutOfRange) {
-			err = t.s.cluster.ExplainOutOfRange(t.s.ctx, t.input.Partition, t.next)
-		}
-		if err != nil {
+		if busy, err = t.read(); err != nil {
 			return false, err
 		}
 	}
@@ -191,24 +198,57 @@ func (t *task) step(now time.Time) (busy bool, err error) {
 	return false, t.broken(t.pursueGoal())
 }
 
+// read processes a batch if one is at hand. Tasks with large batches take
+// turns, or a hundred partitions would each hold one decoded.
+func (t *task) read() (busy bool, err error) {
+	if !t.smallBatches {
+		select {
+		case t.s.batchTurns <- struct{}{}:
+			t.hasTurn = true
+			defer t.releaseTurn()
+		case <-t.called:
+			return true, nil
+		}
+	}
+	if busy, err = t.cursor.Read(t.process); errors.Is(err, kerr.OffsetOutOfRange) {
+		err = t.s.cluster.ExplainOutOfRange(t.s.ctx, t.input.Partition, t.next)
+	}
+	return busy, err
+}
+
+func (t *task) releaseTurn() {
+	if t.hasTurn {
+		t.hasTurn = false
+		<-t.s.batchTurns
+	}
+}
+
 // process gives the engine one batch.
 func (t *task) process(records []*kgo.Record) error {
 	in := &t.record
 	in.Topic, in.Partition = t.input.Topic, t.input.Index
+	size := 0
 	if len(records) > 0 {
 		t.sawRecords(len(records))
+		defer func() { t.smallBatches = size < largeBatch }()
 	}
 	for _, r := range records {
+		size += len(r.Key) + len(r.Value) + int(unsafe.Sizeof(*r))
 		in.Offset, in.Timestamp, in.Key, in.Value, in.Headers = r.Offset, fetch.Millis(r), r.Key, r.Value, in.Headers[:0]
 		for _, h := range r.Headers {
 			in.Headers = append(in.Headers, format.Header(h))
+		}
+		if t.schemas != nil && !t.schemas.Ready(in) {
+			if err := t.awaitSchemas(in); err != nil {
+				return err
+			}
 		}
 		if err := t.engine.Process(in); err != nil {
 			return t.broken(err)
 		}
 		t.next = r.Offset + 1
 	}
-	in.Key, in.Value = nil, nil // or they would pin the batch
+	*in = format.Record{} // or it would pin the batch
 	if next := t.cursor.Position(); next > t.next {
 		t.engine.Skip(next)
 		t.next = next

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 	"slices"
@@ -48,7 +49,7 @@ func (t *Task) buildNodes(steps []plan.Step) error {
 		}
 		for _, spec := range n.step.Sinks {
 			s := &sink{node: n, topic: spec.Topic, where: newFilter(spec.Where, &n.tally)}
-			s.encoder = spec.Format.NewEncoder(t.maxBytes(spec.Topic), s)
+			s.encoder = cmp.Or(t.options.BinarySinks[spec.Format], spec.Format).NewEncoder(t.maxBytes(spec.Topic), s)
 			n.sinks, t.encoders = append(n.sinks, s), append(t.encoders, s.encoder)
 		}
 		if n.step.New != nil {

@@ -31,7 +31,11 @@ const february1970 = 31 * 24 * 3600 * 1000
 
 func newSource(t *Task) *source {
 	spec := &t.options.Plan.Source
-	return &source{task: t, spec: spec, decoder: spec.Format.NewDecoder(func(message string) { t.options.Logger.Warn(message) })}
+	decoder := spec.Format.NewDecoder(func(message string) { t.options.Logger.Warn(message) })
+	if t.options.Transcoder != nil {
+		decoder.Transcode(t.options.Transcoder)
+	}
+	return &source{task: t, spec: spec, decoder: decoder}
 }
 
 func (s *source) process(r *format.Record) error {

@@ -37,6 +37,10 @@ type Options struct {
 	Logger *slog.Logger
 	// Metrics returns where a step's user functions report.
 	Metrics func(step string) windowing.Metrics
+	// Transcoder reads a binary source, and BinarySinks stand in for the plan's
+	// sinks. Without them all is JSON, whatever format the plan names.
+	Transcoder  format.Transcoder
+	BinarySinks map[*format.Sink]*format.Sink
 }
 
 // A Task is not safe for concurrent use. After an error it is only fit for Close.

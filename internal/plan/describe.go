@@ -146,13 +146,6 @@ func (p *Plan) partitionsText(topic Topic) string {
 	return fmt.Sprintf("partitions=%d", p.Config.Shuffle.Partitions)
 }
 
-// topicOperations are the ACLs that each role needs, beside those of any topic that is written.
-var topicOperations = map[Role]string{
-	MetaTopic:      ", Read",
-	ChangelogTopic: ", Read, Alter",  // it grows with its source topic
-	ShuffleTopic:   ", Read, Delete", // consumed frames are trimmed
-}
-
 func (p *Plan) describeAccess(out *report) {
 	name, kafka := p.Config.Name, &p.Config.Kafka
 	instance := kafka.InstanceID
@@ -162,16 +155,9 @@ func (p *Plan) describeAccess(out *report) {
 	out.line("\nConsumer group: %s", name)
 	out.line("Transactional id: %s-%s", name, instance)
 
-	rows := []string{"group\t" + name + "\tRead, Describe", "transactional id\t" + name + "- (prefixed)\tWrite, Describe"}
-	for _, topic := range p.Source.Topics {
-		rows = append(rows, "topic\t"+topic+"\tRead, Describe, DescribeConfigs")
-	}
-	for _, topic := range p.Topics() {
-		row := "topic\t" + topic.Name + "\tWrite, Describe, DescribeConfigs" + topicOperations[topic.Role]
-		if kafka.CreateTopics {
-			row += ", Create"
-		}
-		rows = append(rows, row)
+	var rows []string
+	for _, acl := range p.ACLs() {
+		rows = append(rows, string(acl.Resource)+"\t"+acl.Pattern()+"\t"+strings.Join(acl.Operations, ", "))
 	}
 	out.table("ACLs (reset also needs Delete on the group and the internal topics)", rows)
 }

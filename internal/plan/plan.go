@@ -87,6 +87,8 @@ type Sink struct {
 	Where     *expr.Expr
 	Format    *format.Sink
 	Compacted bool
+	// Subjects is nil unless keys or values are Avro or Protobuf. Format itself writes JSON.
+	Subjects []Subject
 
 	// summary gives the changelog and the key, for Describe.
 	summary string
@@ -102,7 +104,7 @@ type Shuffle struct {
 	// WholeWhenLate is set if a row behind its sender's watermark must travel
 	// with all its fields, because the receiver may write it to the late topic.
 	WholeWhenLate bool
-	// Others are the fields that then travel after Needed. Both are in the order of their names.
+	// Others are the fields that then travel after Needed, each with its name.
 	Others []int
 	// LikeSource marks the shuffle by primary key. It has as many partitions as
 	// the source had at the first run, so that one partition keeps its order.

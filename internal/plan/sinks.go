@@ -68,6 +68,9 @@ func (b *builder) sink(in *stream, c *config.Sink) Sink {
 	} else if spec.RawKey {
 		sink.summary += " as text"
 	}
+	if sink.Format != nil {
+		b.addSubjects(&sink, c)
+	}
 	if sink.Where != nil {
 		sink.summary += ", where " + sink.Where.Text
 	}

@@ -38,6 +38,7 @@ func (b *builder) source(c *config.Source) *stream {
 		MaxFuture:     c.Time.MaxFuture.Milliseconds(),
 	}
 	b.checkSourceKeys(c)
+	b.checkSourceFormat(c)
 	b.plan.origin = sourceSettings(c, spec)
 
 	if len(partitionedBy) > 0 {
@@ -84,7 +85,7 @@ func (b *builder) sourceSpec(c *config.Source) format.SourceSpec {
 		Changelog:   format.Changelog(c.Changelog),
 		OpField:     c.OpField,
 		Explode:     path(c.Explode, c.At("explode"), "source.explode"),
-		DecimalText: c.DecimalStrings == "text",
+		DecimalText: c.DecimalStrings == "text" || config.InRegistry(c.Format),
 	}
 	for _, f := range c.Fields {
 		spec.Fields = append(spec.Fields, format.FieldSpec{
@@ -224,6 +225,8 @@ func sourceSettings(c *config.Source, spec format.SourceSpec) settings {
 		s["fields."+f.Name] = fieldSetting(f, spec.Explode.Root != 0)
 	}
 	s.setIf(keepsTable(c), "the order of fields", list(fields))
+	// A change of format may respell the keys and the values that retractions must match.
+	s.setIf(config.InRegistry(c.Format), "format", c.Format+" with key_format: "+c.KeyFormat)
 	s.setIf(c.Changelog == config.Debezium, "decimal_strings", c.DecimalStrings)
 	return s
 }

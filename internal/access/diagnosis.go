@@ -1,0 +1,118 @@
+package access
+
+import (
+	"context"
+	"crypto/tls"
+	"crypto/x509"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"strings"
+	"syscall"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+
+	"github.com/mullion/mullion/config"
+)
+
+// A Denial is a failure to connect that trying again will not cure.
+type Denial struct{ Cause, WayOut string }
+
+func (d *Denial) Error() string { return strings.TrimSuffix(d.Cause+". "+d.WayOut, ". ") }
+
+const (
+	addTLS         = "Set kafka.tls, or name a plaintext listener"
+	removeTLS      = "Remove kafka.tls, or name a TLS listener"
+	addCertificate = "Set kafka.tls.cert and kafka.tls.key"
+	fixCertificate = "Check that kafka.tls.cert holds its whole chain, from an authority that the broker trusts"
+)
+
+// Diagnose returns the denial that an error proves, or nil.
+func (g *Gate) Diagnose(err error) *Denial {
+	if err == nil {
+		return nil
+	}
+	if denial, ok := errors.AsType[*Denial](err); ok {
+		return denial
+	}
+	if failure, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
+		return untrusted(failure.Err)
+	}
+	_, notTLS := errors.AsType[tls.RecordHeaderError](err)
+	network, _ := errors.AsType[*net.OpError](err)
+	switch {
+	case notTLS:
+		return &Denial{"the broker does not speak TLS on this port", removeTLS}
+	case network != nil && network.Op == "remote error":
+		return g.alerted(network.Err)
+	case strings.Contains(err.Error(), "tls alert record"): // franz-go has no type for it
+		return &Denial{"the broker expects TLS on this port", addTLS}
+	case g.sasl == nil:
+		return nil
+	case errors.Is(err, kerr.SaslAuthenticationFailed):
+		return &Denial{fmt.Sprintf("the broker refuses %s (%v)", g.credentialName(), err), "Check kafka.sasl"}
+	case errors.Is(err, kerr.UnsupportedSaslMechanism):
+		return &Denial{fmt.Sprintf("the broker does not offer the SASL mechanism %s on this port", g.sasl.Mechanism), "Check kafka.sasl.mechanism"}
+	case errors.Is(err, kerr.IllegalSaslState):
+		return &Denial{"the broker does not expect SASL on this port", "Remove kafka.sasl, or name a SASL listener"}
+	}
+	return nil
+}
+
+func untrusted(err error) *Denial {
+	if _, ok := errors.AsType[x509.HostnameError](err); ok {
+		return &Denial{fmt.Sprintf("the broker's certificate is for another host name (%v)", err), "Use a name that it holds, or set kafka.tls.server_name"}
+	}
+	if invalid, ok := errors.AsType[x509.CertificateInvalidError](err); ok && invalid.Reason == x509.Expired {
+		return &Denial{fmt.Sprintf("the broker's certificate has expired or is not valid yet (%s)", invalid.Detail), "Renew it, or correct this machine's clock"}
+	}
+	return &Denial{fmt.Sprintf("the broker's certificate is not trusted (%v)", err), "Set kafka.tls.ca to the authority that signed it"}
+}
+
+// alerted explains a TLS alert from the broker. Go tells them apart only by their text.
+func (g *Gate) alerted(alert error) *Denial {
+	switch text := alert.Error(); {
+	case strings.Contains(text, "internal error"), strings.Contains(text, "user canceled"):
+		return nil // a broker that is going down
+	case g.askedForCertificate.Load() && g.tls.Cert == "":
+		return &Denial{fmt.Sprintf("the broker requires a client certificate (%s)", text), addCertificate}
+	case g.askedForCertificate.Load():
+		return &Denial{fmt.Sprintf("the broker refuses the client certificate (%s)", text), fixCertificate}
+	default:
+		return &Denial{fmt.Sprintf("the broker refuses the TLS handshake (%s)", text), "Check kafka.tls.server_name, and that the broker offers TLS 1.2 or later"}
+	}
+}
+
+func (g *Gate) credentialName() string {
+	if g.sasl.Mechanism == config.OAuthBearer {
+		return "the OAuth token"
+	}
+	return fmt.Sprintf("the user name %q or its password, under %s", g.sasl.Username, g.sasl.Mechanism)
+}
+
+// Suspect names the likely cause if no request through the gate has ever been
+// answered, and err is the last one's. It proves nothing, since a broker that
+// is restarting hangs up too. It returns "" if there is no such cause.
+func (g *Gate) Suspect(err error) string {
+	hungUp := errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) || errors.Is(err, syscall.ECONNRESET) || errors.Is(err, syscall.EPIPE)
+	switch {
+	case !g.dialled.Load() || !hungUp && !errors.Is(err, context.DeadlineExceeded):
+		return ""
+	case g.connected.Load():
+		if hungUp && g.sasl == nil {
+			return "The broker probably requires SASL on this port. Set kafka.sasl"
+		}
+	case g.authenticating.Load():
+		return "The broker probably refuses " + g.credentialName() + ". Check kafka.sasl"
+	case g.askedForCertificate.Load() && g.tls.Cert == "":
+		return "The broker probably requires a client certificate. " + addCertificate
+	case g.askedForCertificate.Load():
+		return "The broker probably refuses the client certificate. " + fixCertificate
+	case g.tls.On() && !g.encrypted.Load():
+		return "The broker probably does not speak TLS on this port. " + removeTLS
+	case !g.tls.On() && hungUp:
+		return "The broker probably expects TLS on this port. " + addTLS
+	}
+	return ""
+}

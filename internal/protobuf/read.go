@@ -1,0 +1,182 @@
+package protobuf
+
+import (
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"google.golang.org/protobuf/encoding/protowire"
+	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/reflect/protoreflect"
+	"google.golang.org/protobuf/types/dynamicpb"
+
+	"github.com/mullion/mullion/internal/format"
+	"github.com/mullion/mullion/record"
+)
+
+// maxValues bounds the fields and elements of one record, each of which may
+// take a hundred times its bytes once it is decoded.
+const maxValues = 1_000_000
+
+// Read appends the JSON for the indexes and a message. An error reads on from "the value".
+func (s *Schema) Read(into *format.View, data []byte) error {
+	descriptor, data, err := s.message(data)
+	if err != nil {
+		return err
+	}
+	if len(data) > maxValues && countValues(descriptor, data, 0) > maxValues {
+		return fmt.Errorf("holds more than %d fields and elements", maxValues)
+	}
+	message := dynamicpb.NewMessage(descriptor)
+	// A level of a Struct is three messages.
+	options := proto.UnmarshalOptions{DiscardUnknown: true, RecursionLimit: 3 * format.MaxDepth}
+	if err := options.Unmarshal(data, message); err != nil {
+		return fmt.Errorf("is not a %s: %w", descriptor.FullName(), err)
+	}
+	r := reader{out: into}
+	r.message(message, 0)
+	return r.err
+}
+
+// countValues stops at what is malformed or too deep, which Unmarshal then refuses.
+func countValues(message protoreflect.MessageDescriptor, data []byte, depth int) (count int) {
+	for len(data) > 0 && count <= maxValues && depth <= 3*format.MaxDepth {
+		number, wireType, size := protowire.ConsumeField(data)
+		if size < 0 {
+			break
+		}
+		_, _, tagSize := protowire.ConsumeTag(data)
+		field, body := message.Fields().ByNumber(number), data[tagSize:size]
+		if wireType == protowire.BytesType {
+			body, _ = protowire.ConsumeBytes(body)
+		}
+		switch count, data = count+1, data[size:]; {
+		case field == nil:
+		case field.Message() != nil:
+			count += countValues(field.Message(), body, depth+1)
+		case field.IsList() && wireType == protowire.BytesType:
+			count += countPacked(field.Kind(), body)
+		}
+	}
+	return count
+}
+
+func countPacked(kind protoreflect.Kind, body []byte) (count int) {
+	switch kind {
+	case protoreflect.StringKind, protoreflect.BytesKind:
+		return 0
+	case protoreflect.FloatKind, protoreflect.Fixed32Kind, protoreflect.Sfixed32Kind:
+		return len(body) / 4
+	case protoreflect.DoubleKind, protoreflect.Fixed64Kind, protoreflect.Sfixed64Kind:
+		return len(body) / 8
+	}
+	for _, b := range body {
+		if b < 0x80 {
+			count++
+		}
+	}
+	return count
+}
+
+// A reader keeps its first error.
+type reader struct {
+	out *format.View
+	err error
+}
+
+func (r *reader) fail(err error) {
+	if r.err == nil {
+		r.err = err
+	}
+}
+
+func (r *reader) message(m protoreflect.Message, depth int) {
+	if r.wellKnown(m, depth) {
+		return
+	}
+	r.out.Raw("{")
+	fields := m.Descriptor().Fields()
+	for i := 0; i < fields.Len() && r.err == nil; i++ {
+		field := fields.Get(i)
+		r.out.Value(record.String(string(field.Name())))
+		r.out.Raw(":")
+		if field.HasPresence() && !field.HasDefault() && !m.Has(field) {
+			r.out.Raw("null")
+		} else {
+			r.field(field, m.Get(field), depth+1)
+		}
+		r.out.Raw(",")
+	}
+	r.out.Close('}')
+}
+
+func (r *reader) field(field protoreflect.FieldDescriptor, v protoreflect.Value, depth int) {
+	switch {
+	case field.IsMap():
+		r.entries(field.MapValue(), v.Map(), depth+1)
+	case field.IsList():
+		r.out.Raw("[")
+		for i, list := 0, v.List(); i < list.Len() && r.err == nil; i++ {
+			r.single(field, list.Get(i), depth+1)
+			r.out.Raw(",")
+		}
+		r.out.Close(']')
+	default:
+		r.single(field, v, depth)
+	}
+}
+
+// entries sorts a map, so that a retraction has the same text as its row.
+func (r *reader) entries(field protoreflect.FieldDescriptor, m protoreflect.Map, depth int) {
+	keys := make([]protoreflect.MapKey, 0, m.Len())
+	for key := range m.Range {
+		keys = append(keys, key)
+	}
+	slices.SortFunc(keys, func(a, b protoreflect.MapKey) int { return strings.Compare(a.String(), b.String()) })
+	r.out.Raw("{")
+	for i := 0; i < len(keys) && r.err == nil; i++ {
+		r.fail(r.out.Text([]byte(keys[i].String())))
+		r.out.Raw(":")
+		r.single(field, m.Get(keys[i]), depth)
+		r.out.Raw(",")
+	}
+	r.out.Close('}')
+}
+
+func (r *reader) single(field protoreflect.FieldDescriptor, v protoreflect.Value, depth int) {
+	if r.fail(r.out.Check(depth)); r.err != nil {
+		return
+	}
+	switch field.Kind() {
+	case protoreflect.MessageKind, protoreflect.GroupKind:
+		r.message(v.Message(), depth)
+	case protoreflect.EnumKind:
+		r.enum(field.Enum(), v.Enum())
+	case protoreflect.StringKind:
+		r.fail(r.out.Text([]byte(v.String())))
+	case protoreflect.BytesKind:
+		r.out.Bytes(v.Bytes())
+	case protoreflect.BoolKind:
+		r.out.Value(record.Bool(v.Bool()))
+	case protoreflect.FloatKind:
+		r.out.Float(float32(v.Float()))
+	case protoreflect.DoubleKind:
+		r.out.Value(record.Double(v.Float()))
+	case protoreflect.Uint32Kind, protoreflect.Uint64Kind, protoreflect.Fixed32Kind, protoreflect.Fixed64Kind:
+		r.out.JSON = strconv.AppendUint(r.out.JSON, v.Uint(), 10)
+	default:
+		r.out.Value(record.Int(v.Int()))
+	}
+}
+
+func (r *reader) enum(enum protoreflect.EnumDescriptor, number protoreflect.EnumNumber) {
+	switch symbol := enum.Values().ByNumber(number); {
+	case enum.FullName() == "google.protobuf.NullValue":
+		r.out.Raw("null")
+	case symbol == nil:
+		r.out.Value(record.Int(int64(number)))
+	default:
+		r.out.Value(record.String(string(symbol.Name())))
+	}
+}

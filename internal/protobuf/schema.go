@@ -1,0 +1,131 @@
+// Package protobuf reads Protobuf as the JSON that it stands for, and writes
+// rows as Protobuf. Both begin with the registry's message indexes: a count,
+// and the positions that lead from a file to one of its messages, all zigzag
+// varints. A count of zero stands for the first message.
+package protobuf
+
+import (
+	"context"
+	"encoding/base64"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/bufbuild/protocompile"
+	"github.com/bufbuild/protocompile/parser"
+	"github.com/bufbuild/protocompile/reporter"
+	"github.com/twmb/franz-go/pkg/sr"
+	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/reflect/protoreflect"
+	"google.golang.org/protobuf/types/descriptorpb"
+
+	"github.com/mullion/mullion/internal/format"
+)
+
+// A Schema is a writer's file. It is safe for concurrent use.
+type Schema struct{ file protoreflect.FileDescriptor }
+
+// Parse compiles a file, given those that it imports by their paths.
+func Parse(text string, imports map[string]string) (*Schema, error) {
+	const root = "(schema)"
+	compiler := protocompile.Compiler{
+		MaxParallelism: 1,
+		Resolver: protocompile.WithStandardImports(protocompile.ResolverFunc(func(path string) (protocompile.SearchResult, error) {
+			if path == root {
+				return open(path, text)
+			}
+			for _, files := range []map[string]string{imports, knownFiles} {
+				if text, found := files[path]; found {
+					return open(path, text)
+				}
+			}
+			return protocompile.SearchResult{}, fmt.Errorf("%s is imported, but is not among the references", format.Quote(path))
+		})),
+	}
+	files, err := compiler.Compile(context.Background(), root)
+	if err != nil {
+		return nil, err
+	}
+	return &Schema{file: files[0]}, nil
+}
+
+// open takes either form in which clients register a file: its source, or its descriptor in base64.
+func open(path, text string) (protocompile.SearchResult, error) {
+	file := &descriptorpb.FileDescriptorProto{}
+	if serialized, err := base64.StdEncoding.DecodeString(text); err == nil && proto.Unmarshal(serialized, file) == nil {
+		file.Name = &path
+		return protocompile.SearchResult{Proto: file}, nil
+	}
+	handler := reporter.NewHandler(nil)
+	tree, err := parser.Parse(path, strings.NewReader(text), handler)
+	if err != nil {
+		return protocompile.SearchResult{}, err
+	}
+	parsed, err := parser.ResultFromAST(tree, false, handler)
+	if err != nil {
+		return protocompile.SearchResult{}, err
+	}
+	file = parsed.FileDescriptorProto()
+	settleMaps(file.MessageType)
+	return protocompile.SearchResult{Proto: file}, nil
+}
+
+// settleMaps handles both spellings of a map in a registry. The entry that
+// map<K, V> implies goes last, since message indexes count what the text
+// declares. One that is spelt out, which a compiler refuses, becomes an entry.
+func settleMaps(messages []*descriptorpb.DescriptorProto) {
+	var declared, implied []*descriptorpb.DescriptorProto
+	for _, message := range messages {
+		if message.GetOptions().GetMapEntry() {
+			implied = append(implied, message)
+			continue
+		}
+		declared = append(declared, message)
+		for _, option := range message.GetOptions().GetUninterpretedOption() {
+			if option.GetName()[0].GetNamePart() == "map_entry" {
+				message.Options = &descriptorpb.MessageOptions{MapEntry: proto.Bool(option.GetIdentifierValue() == "true")}
+			}
+		}
+		settleMaps(message.NestedType)
+	}
+	copy(messages, append(declared, implied...))
+}
+
+var errNoMessage = errors.New("does not begin with the indexes of a message in its schema")
+
+// message reads the message indexes.
+func (s *Schema) message(data []byte) (found protoreflect.MessageDescriptor, rest []byte, err error) {
+	indexes, rest, err := new(sr.ConfluentHeader).DecodeIndex(data, format.MaxDepth)
+	if err != nil {
+		return nil, nil, errNoMessage
+	}
+	messages := s.file.Messages()
+	for _, index := range indexes {
+		if index < 0 || index >= messages.Len() {
+			return nil, nil, errNoMessage
+		}
+		found = messages.Get(index)
+		messages = found.Messages()
+	}
+	return found, rest, nil
+}
+
+const googleType = `syntax = "proto3"; package google.type; `
+
+// knownFiles are built into the registry, so serializers do not register them as references.
+var knownFiles = map[string]string{
+	"confluent/type/decimal.proto": `syntax = "proto3"; package confluent.type;
+		message Decimal { bytes value = 1; uint32 precision = 2; int32 scale = 3; }`,
+	"confluent/meta.proto": `syntax = "proto3"; package confluent; import "google/protobuf/descriptor.proto";
+		message Meta { string doc = 1; map<string, string> params = 2; repeated string tags = 3; }
+		extend google.protobuf.FileOptions { Meta file_meta = 1088; }
+		extend google.protobuf.MessageOptions { Meta message_meta = 1088; }
+		extend google.protobuf.FieldOptions { Meta field_meta = 1088; }
+		extend google.protobuf.EnumOptions { Meta enum_meta = 1088; }
+		extend google.protobuf.EnumValueOptions { Meta enum_value_meta = 1088; }`,
+	"google/type/date.proto":      googleType + `message Date { int32 year = 1; int32 month = 2; int32 day = 3; }`,
+	"google/type/decimal.proto":   googleType + `message Decimal { string value = 1; }`,
+	"google/type/latlng.proto":    googleType + `message LatLng { double latitude = 1; double longitude = 2; }`,
+	"google/type/money.proto":     googleType + `message Money { string currency_code = 1; int64 units = 2; int32 nanos = 3; }`,
+	"google/type/timeofday.proto": googleType + `message TimeOfDay { int32 hours = 1; int32 minutes = 2; int32 seconds = 3; int32 nanos = 4; }`,
+}

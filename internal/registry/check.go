@@ -1,0 +1,66 @@
+package registry
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+
+	"github.com/twmb/franz-go/pkg/sr"
+
+	"github.com/mullion/mullion/internal/plan"
+)
+
+// Check returns what would make a run fail or wait, or else its findings. It registers nothing.
+func Check(ctx context.Context, p *plan.Plan) (findings []string, err error) {
+	if p.Config.SchemaRegistry.URL == "" {
+		return nil, nil
+	}
+	c, err := NewClient(&p.Config.SchemaRegistry, slog.New(slog.DiscardHandler))
+	if err != nil {
+		return nil, err
+	}
+	defer c.Close()
+	findings, err = c.check(ctx, p)
+	err = c.explain(err)
+	if _, refused := errors.AsType[refusal](err); err != nil && !refused {
+		err = fmt.Errorf("cannot reach the schema registry at %s: %w", c.config.URL, err)
+	}
+	return findings, err
+}
+
+func (c *Client) check(ctx context.Context, p *plan.Plan) ([]string, error) {
+	if _, err := c.api.Subjects(ctx); err != nil {
+		return nil, err
+	}
+	findings := []string{"the schema registry at " + c.config.URL + " answers"}
+	for sink := range binarySinks(p) {
+		for _, subject := range sink.Subjects {
+			finding, err := c.checkSubject(ctx, sink.Topic, subject)
+			if err != nil {
+				return nil, err
+			}
+			findings = append(findings, finding)
+		}
+	}
+	return findings, nil
+}
+
+func (c *Client) checkSubject(ctx context.Context, topic string, subject plan.Subject) (string, error) {
+	const allVersions = -2
+	_, text, err := c.derive(ctx, topic, subject)
+	if err != nil {
+		return "", err
+	}
+	if found, err := c.api.LookupSchema(ctx, subject.Name, text); !isAbsent(err) {
+		return fmt.Sprintf("subject %s holds the sink's schema, as version %d", subject.Name, found.Version), err
+	}
+	switch verdict, err := c.api.CheckCompatibility(sr.WithParams(ctx, sr.Verbose), subject.Name, allVersions, text); {
+	case isAbsent(err):
+	case err != nil:
+		return "", err
+	case !verdict.Is:
+		return "", c.incompatible(topic, subject, fmt.Sprint(verdict.Messages))
+	}
+	return fmt.Sprintf("run will register under the subject %s:\n%s", subject.Name, text.Schema), nil
+}

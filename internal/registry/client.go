@@ -1,0 +1,135 @@
+// Package registry connects a plan to a schema registry: it fetches the schemas
+// that source records name, and registers those of sinks.
+//
+// A key or value in the wire format is a zero byte, the id of its schema in
+// four bytes, big-endian, and then its data.
+//
+// An answer is one of three things. Only the registry's own word that a schema
+// does not exist makes a record bad. A refusal that the configuration caused is
+// an error. All else, even a 404 from a proxy, is an outage, and is waited out.
+package registry
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"net/http"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/sr"
+
+	"github.com/mullion/mullion/config"
+	"github.com/mullion/mullion/internal/cluster"
+)
+
+const (
+	headerSize     = 5
+	requestTimeout = 10 * time.Second
+)
+
+// The registry's codes for what it does not have.
+const (
+	noSubject = 40401
+	noVersion = 40402
+	noSchema  = 40403
+)
+
+// A Client is safe for concurrent use.
+type Client struct {
+	config    *config.SchemaRegistry
+	api       *sr.Client
+	transport *http.Transport
+	logger    *slog.Logger
+	// turn lets one task at a time ask, so that the others find its answer in the cache.
+	turn  chan struct{}
+	cache cache
+}
+
+// NewClient reads the files that c names. It sends nothing yet.
+func NewClient(c *config.SchemaRegistry, logger *slog.Logger) (*Client, error) {
+	encryption, err := c.TLS.Config()
+	if err != nil {
+		return nil, fmt.Errorf("schema_registry.%w", err)
+	}
+	password, err := c.Password.OrFile(c.PasswordFile)
+	if err != nil {
+		return nil, fmt.Errorf("schema_registry.password_file: %w", err)
+	}
+	transport := &http.Transport{Proxy: http.ProxyFromEnvironment, TLSClientConfig: encryption, IdleConnTimeout: time.Minute}
+	options := []sr.ClientOpt{sr.URLs(c.URL), sr.UserAgent("mullion"), sr.HTTPClient(&http.Client{Transport: transport, Timeout: requestTimeout})}
+	if c.Username != "" {
+		options = append(options, sr.BasicAuth(c.Username, password.Reveal()))
+	}
+	api, err := sr.NewClient(options...)
+	return &Client{config: c, api: api, transport: transport, logger: logger, turn: make(chan struct{}, 1)}, err
+}
+
+// Close drops the idle connections.
+func (c *Client) Close() { c.transport.CloseIdleConnections() }
+
+// A refusal is an answer that asking again would not change.
+type refusal string
+
+func (r refusal) Error() string { return string(r) }
+
+func (c *Client) refusef(format string, args ...any) error {
+	return refusal("the schema registry at " + c.config.URL + " " + fmt.Sprintf(format, args...))
+}
+
+// persist asks until it succeeds, is refused, or ctx ends.
+func (c *Client) persist(ctx context.Context, ask func() error) error {
+	for failures := 0; ; failures++ {
+		err := c.explain(ask())
+		if _, refused := errors.AsType[refusal](err); refused || err == nil {
+			return err
+		}
+		if ctx.Err() == nil {
+			c.logger.Warn("waiting for the schema registry", "cause", err)
+		}
+		if !cluster.Sleep(ctx, cluster.Backoff(failures+3)) {
+			return ctx.Err()
+		}
+	}
+}
+
+// explain words the error of a request, as a refusal if it is one.
+func (c *Client) explain(err error) error {
+	if answer, ok := errors.AsType[*sr.ResponseError](err); ok {
+		return c.explainAnswer(answer)
+	}
+	if untrusted, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
+		return c.refusef("has a certificate that is not trusted: %v. Check the url, and set schema_registry.tls.ca", untrusted.Err)
+	}
+	if op, ok := errors.AsType[*net.OpError](err); ok && op.Op == "remote error" && op.Err.Error() != "tls: internal error" {
+		return c.refusef("refuses the connection: %v. Check the client certificate in schema_registry.tls.cert", op.Err)
+	}
+	if errors.Is(err, http.ErrSchemeMismatch) {
+		return c.refusef("does not speak TLS. Write http:// in schema_registry.url")
+	}
+	return err
+}
+
+func (c *Client) explainAnswer(answer *sr.ResponseError) error {
+	switch status := answer.StatusCode; {
+	case status == http.StatusUnauthorized && c.config.Username == "":
+		return c.refusef("wants credentials (HTTP 401). Set schema_registry.username and password")
+	case status == http.StatusUnauthorized:
+		// Its words are left out, since they may repeat what was sent.
+		return c.refusef("refuses the credentials of user %q (HTTP 401). Check schema_registry.username and password", c.config.Username)
+	case status == http.StatusForbidden:
+		return c.refusef("forbids %s %s (HTTP 403). Check the rights of schema_registry.username", answer.Method, answer.URL)
+	case status >= 500, status == http.StatusNotFound, status == http.StatusRequestTimeout, status == http.StatusTooManyRequests:
+		return fmt.Errorf("%s %s: HTTP %d: %.200q", answer.Method, answer.URL, status, answer.Message)
+	}
+	return c.refusef("refuses %s %s (HTTP %d): %.1000q", answer.Method, answer.URL, answer.StatusCode, answer.Error())
+}
+
+// isAbsent reports whether the registry itself says that it has no such thing.
+func isAbsent(err error) bool {
+	answer, ok := errors.AsType[*sr.ResponseError](err)
+	return ok && answer.StatusCode == http.StatusNotFound &&
+		(answer.ErrorCode == noSubject || answer.ErrorCode == noVersion || answer.ErrorCode == noSchema)
+}
