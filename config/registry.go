@@ -20,8 +20,8 @@ type SchemaRegistry struct {
 	URL          string `key:"url" required:"http://localhost:8081" doc:"The registry's address."`
 	Username     string `key:"username" aka:"user" doc:"The user, for basic authentication."`
 	Password     Secret `key:"password" doc:"That user's password."`
-	PasswordFile string `key:"password_file" doc:"A file that holds the password."`
-	TLS          TLS    `key:"tls" doc:"Whom to trust, and the client's certificate, for an https address."`
+	PasswordFile string `key:"password_file" doc:"A file that holds the password, read for each request."`
+	TLS          *TLS   `key:"tls" doc:"Whom to trust, and the client's certificate, for an https address."`
 }
 
 func (p *parser) checkRegistry(c *Pipeline) {
@@ -37,9 +37,6 @@ func (p *parser) checkRegistry(c *Pipeline) {
 	}
 	r := &c.SchemaRegistry
 	p.checkRegistryURL(r)
-	if r.Has("password") && r.Has("password_file") {
-		p.report(r.KeyAt("password_file"), "schema_registry", `"password" and "password_file" are both given; keep one`)
-	}
 	switch hasPassword := r.Has("password") || r.Has("password_file"); {
 	case hasPassword && !r.Has("username") && !r.Refused("username"):
 		p.report(r.Pos, "schema_registry", `there is a password, but no "username"`)
@@ -57,7 +54,9 @@ func (p *parser) checkRegistryURL(r *SchemaRegistry) {
 		p.report(r.At("url"), path, `holds "@"; put credentials in username and password`)
 	case err != nil || address.Scheme != "http" && address.Scheme != "https" || address.Hostname() == "" || strings.ContainsAny(r.URL, ",?#"):
 		p.report(r.At("url"), path, `is not one address such as "https://registry:8081"`)
-	case address.Scheme == "http" && r.Has("tls"):
+	case address.Scheme == "http" && r.TLS.On():
 		p.report(r.At("url"), path, "begins with http://, so tls would have no use; write https://, or remove tls")
+	case address.Scheme == "https" && r.TLS != nil && !r.TLS.On() && !r.TLS.Refused("enabled"):
+		p.report(r.At("url"), path, "begins with https://, but tls is off; write http://, or remove tls")
 	}
 }
