@@ -58,6 +58,7 @@ type DB struct {
 	// cacheBudget is shared by the open stores, which report what they use.
 	cacheBudget       int64
 	cacheUsed, stores atomic.Int64
+	misses            atomic.Int64
 }
 
 // Open opens or creates the DB in dir.
@@ -143,6 +144,20 @@ func (db *DB) Close() error { return db.pebble.Close() }
 // Usage returns the bytes that the DB takes on disk and in its stores' caches.
 func (db *DB) Usage() (disk, cache int64) {
 	return int64(db.pebble.Metrics().DiskSpaceUsage()), db.cacheUsed.Load()
+}
+
+// Reads count how often state was not at hand since the DB was opened.
+type Reads struct {
+	// Misses are the lookups and seeks that the stores' caches passed on to Pebble.
+	Misses int64
+	// BlockHits are the blocks that Pebble found in its own cache, and BlockMisses those that it read from files.
+	BlockHits, BlockMisses int64
+}
+
+// Reads returns the counts so far.
+func (db *DB) Reads() Reads {
+	blocks := db.pebble.Metrics().BlockCache
+	return Reads{Misses: db.misses.Load(), BlockHits: blocks.Hits, BlockMisses: blocks.Misses}
 }
 
 // Position returns the changelog position that Pebble's copy of a task has reached, or nil.

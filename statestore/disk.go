@@ -20,6 +20,7 @@ const partSize = 1 << 20
 
 // diskGet reads the value of a cold key.
 func (s *Store) diskGet(key []byte) (value []byte, found bool) {
+	s.db.misses.Add(1)
 	if s.points == nil {
 		// Unlike Get, an iterator can use the bottom level's bloom filters.
 		if s.points = s.newIterator(&pebble.IterOptions{UseL6Filters: true}); s.points == nil {
@@ -35,6 +36,7 @@ func (s *Store) diskGet(key []byte) (value []byte, found bool) {
 
 // diskRange returns an iterator over [from, to), or nil after a failure.
 func (s *Store) diskRange(from, to string) *pebble.Iterator {
+	s.db.misses.Add(1)
 	if s.ranges == nil {
 		if s.ranges = s.newIterator(nil); s.ranges == nil {
 			return nil
@@ -47,7 +49,7 @@ func (s *Store) diskRange(from, to string) *pebble.Iterator {
 }
 
 func (s *Store) newIterator(options *pebble.IterOptions) *pebble.Iterator {
-	it, err := s.db.pebble.NewIter(options)
+	it, err := s.disk.NewIter(options)
 	s.fail(err)
 	return it
 }

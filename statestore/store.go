@@ -21,6 +21,7 @@ const (
 // A Store is the state of one task. It is not safe for concurrent use.
 type Store struct {
 	db     *DB
+	disk   pebble.Reader
 	task   TaskID
 	prefix []byte
 	err    error
@@ -46,8 +47,10 @@ type Store struct {
 }
 
 // Store opens the state of a task, as Pebble has it. A task has at most one open Store.
-func (db *DB) Store(task TaskID) (*Store, error) {
-	s := &Store{db: db, task: task, prefix: task.prefix(), spaces: map[[2]byte]*space{}}
+func (db *DB) Store(task TaskID) (*Store, error) { return db.open(task, db.pebble) }
+
+func (db *DB) open(task TaskID, disk pebble.Reader) (*Store, error) {
+	s := &Store{db: db, disk: disk, task: task, prefix: task.prefix(), spaces: map[[2]byte]*space{}}
 	db.stores.Add(1)
 	own := s.Region(0)
 	s.checkpoints, s.parts = own.space(tagCheckpoint, false), own.space(tagParts, false)

@@ -69,6 +69,8 @@ type keeper interface {
 	advance(d TimeDomain) error
 	// resume finishes deferred and interrupted firings.
 	resume(mayRest bool) error
+	// inspect shows the current key's windows.
+	inspect(in *Inspection) error
 }
 
 // A step is what an Operator shares with its keeper.
@@ -106,13 +108,20 @@ func newOperator(spec Spec, env Env, inPanes bool) (o *Operator, err error) {
 	if problems := spec.Problems(); len(problems) > 0 {
 		return nil, errors.New(problems[0].Message)
 	}
+	o = assemble(spec, env, inPanes)
+	defer o.guardFunction("opening", &err)
+	return o, wrapped{o.function}.Open(&o.runtime)
+}
+
+// assemble returns an operator whose function is not open.
+func assemble(spec Spec, env Env, inPanes bool) *Operator {
 	if env.Logger == nil {
 		env.Logger = slog.New(slog.DiscardHandler)
 	}
 	if env.Metrics == nil {
 		env.Metrics = discarded{}
 	}
-	o = &Operator{step: step{spec: spec, env: env, function: spec.function(), layout: spec.layout(spec.Apply)}}
+	o := &Operator{step: step{spec: spec, env: env, function: spec.function(), layout: spec.layout(spec.Apply)}}
 	o.clocks = clocks{domain: spec.Domain, lateness: spec.Lateness.Milliseconds(), now: [2]int64{EventTime: env.Watermark}}
 	o.runtime = RuntimeContext{Logger: env.Logger, Metrics: env.Metrics}
 	if spec.Apply != nil {
@@ -126,8 +135,7 @@ func newOperator(spec Spec, env Env, inPanes bool) (o *Operator, err error) {
 	} else {
 		o.windows = newTable(&o.step)
 	}
-	defer o.guardFunction("opening", &err)
-	return o, wrapped{o.function}.Open(&o.runtime)
+	return o
 }
 
 // Close closes the window function.

@@ -119,6 +119,10 @@ func runTrial(t *rapid.T, s setting, inPanes bool) {
 		tr.compare()
 	}
 	doomed = false
+	// A window that only passes its rows through forgets them once they are emitted.
+	if s.Function != "passthrough" || s.Apply || s.Evictor != "" {
+		tr.compareInspection()
+	}
 	tr.finish()
 }
 

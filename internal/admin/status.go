@@ -72,7 +72,7 @@ func ReadStatus(ctx context.Context, p *plan.Plan, logger *slog.Logger) (*Status
 	if s.Phase == New {
 		return s, nil
 	}
-	if s.Tasks, err = readTasks(ctx, c, view.Inputs(), group); err != nil {
+	if s.Tasks, err = ReadTasks(ctx, c, view.Inputs(), group); err != nil {
 		return nil, err
 	}
 	if p.Timed() && s.Phase == Started {
@@ -93,7 +93,8 @@ func phaseOf(view *cluster.View) Phase {
 	return Flushing
 }
 
-func readTasks(ctx context.Context, c *cluster.Cluster, inputs []cluster.Input, group cluster.Group) ([]Task, error) {
+// ReadTasks returns how the tasks of some inputs stand.
+func ReadTasks(ctx context.Context, c *cluster.Cluster, inputs []cluster.Input, group cluster.Group) ([]Task, error) {
 	ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
 	defer cancel()
 	committed, err := c.Committed(ctx, cluster.Partitions(inputs))

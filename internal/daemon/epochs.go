@@ -18,6 +18,7 @@ const (
 	callFreeze   = 1 << iota // make an offer, or say that there is none
 	callAnswered             // the pending offer is dealt with
 	callStop                 // never cleared
+	callPersist              // readers wait in persistAsks
 )
 
 // An offer is what a task hands to the committer, which owns it until it answers.
@@ -71,10 +72,14 @@ func (t *task) serve(now time.Time, full bool) error {
 		}
 		return errStopped
 	}
+	readers := t.waitingReaders()
 	// In this order: the committer answers one round before it asks in the next.
 	asked := t.take(callFreeze)
 	if t.take(callAnswered) {
 		t.answered()
+	}
+	if err := t.persistFor(readers); err != nil {
+		return err
 	}
 	if full {
 		if err := t.awaitAnswer(); err != nil {

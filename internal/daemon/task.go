@@ -44,6 +44,7 @@ type task struct {
 	// news wakes the task between batches.
 	news chan struct{}
 	goal atomic.Pointer[goal]
+	reading
 
 	// The rest belongs to the task's goroutine, unless noted.
 	store  *statestore.Store
@@ -66,7 +67,7 @@ func newTask(s *session, input cluster.Input) *task {
 		s: s, input: input, changelog: s.view.Topics[s.plan.ChangelogTopic(input.Task.Stage, input.Task.Input)],
 		logger: s.Logger.With("task", input.String()), gauges: s.metrics.Task(input.Topic, input.Index),
 		done: make(chan struct{}), news: make(chan struct{}, 1),
-		epochs: epochs{called: make(chan struct{}, 1)},
+		epochs: epochs{called: make(chan struct{}, 1)}, reading: reading{persistAsks: make(chan chan struct{}, 8)},
 	}
 	t.idleAt = cluster.NotIdle
 	t.idleTarget.Store(pace.None)
@@ -77,6 +78,7 @@ func newTask(s *session, input cluster.Input) *task {
 
 func (t *task) run(verify func() error) error {
 	defer close(t.done)
+	defer t.awaitReaders()
 	defer t.gauges.Close()
 	defer t.s.survivePebble()
 	err := t.restore(verify)

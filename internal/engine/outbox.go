@@ -69,11 +69,14 @@ func (o *outbox) send(c *record.Change) error {
 	return nil
 }
 
-// route returns a row's lane, and leaves its key in o.key. Stored state depends on this hash.
+// route returns a row's lane, and leaves its key in o.key.
 func (o *outbox) route(row record.Row) *lane {
 	o.key = record.AppendFields(o.key[:0], row, o.shuffle.Key)
-	return &o.lanes[xxhash.Sum64(o.key)%uint64(len(o.lanes))]
+	return &o.lanes[PartitionOf(o.key, len(o.lanes))]
 }
+
+// PartitionOf returns where a shuffle sends a key, given in its stored form. Stored state depends on this hash.
+func PartitionOf(key []byte, partitions int) int { return int(xxhash.Sum64(key) % uint64(partitions)) }
 
 func (o *outbox) mayBeLate(c *record.Change) bool {
 	fired := o.task.fired

@@ -33,6 +33,21 @@ type sender struct {
 	flushed   bool
 }
 
+// A Checkpoint is where a task stood at a commit.
+type Checkpoint struct {
+	// Offset is the next to read, or -1.
+	Offset, Watermark int64
+	// Flushing is set once a flush has reached the task.
+	Flushing bool
+}
+
+// ReadCheckpoint returns the checkpoint of a task's store.
+func ReadCheckpoint(store *statestore.Store) (Checkpoint, error) {
+	var p progress
+	err := p.decode(store.Checkpoint())
+	return Checkpoint{Offset: p.offset, Watermark: p.watermark, Flushing: p.flushing}, err
+}
+
 func (p *progress) append(dst []byte) []byte {
 	dst = append(dst, checkpointVersion)
 	for _, n := range [...]int64{p.offset, int64(p.within.segment), int64(p.within.item), p.watermark, p.fired, p.clock} {

@@ -94,6 +94,20 @@ func fromText(text string, f *FieldSpec) (record.Value, error) {
 	return record.Value{}, misfit(text, f)
 }
 
+// ParseValue reads text that a person wrote for a value of a type, as a source would read it from a header.
+func ParseValue(text string, t record.Type) (record.Value, error) {
+	if t.Kind == record.KindJSON && jx.Valid([]byte(text)) {
+		return record.JSON(text), nil
+	}
+	f := &FieldSpec{Type: t, Unit: time.Millisecond}
+	v, err := fromText(text, f)
+	if err != nil {
+		forms, _, _ := strings.Cut(acceptedForms(f), ";") // the rest is advice on declaring a field
+		return v, fmt.Errorf("%s does not fit %s, which takes %s", Quote(text), t, forms)
+	}
+	return v, nil
+}
+
 func misfit(text string, f *FieldSpec) error {
 	return badField(f, "%s does not fit %s, which takes %s", Quote(text), f.Type, acceptedForms(f))
 }

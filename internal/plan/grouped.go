@@ -26,6 +26,7 @@ func (b *builder) aggregate(n *node, in *stream, c *config.Aggregate) {
 		Calls:    sel.bindCalls, Select: sel.bindResults, EveryChange: c.Emit == config.EveryChange,
 	}
 	n.New = func(env operators.Env) (operators.Operator, error) { return operators.NewAggregate(spec, env), nil }
+	n.inspect = spec.Inspect
 	if !in.updating() && sel.inline() && !spec.EveryChange && spec.TTL == 0 {
 		n.combine = &Combine{Calls: sel.bindCalls}
 	}
@@ -69,6 +70,7 @@ func (b *builder) top(n *node, in *stream, c *config.Top) {
 		Lateness:  in.lateness.Milliseconds(),
 	}
 	n.New = func(env operators.Env) (operators.Operator, error) { return operators.NewTop(spec, env), nil }
+	n.inspect, n.caption = spec.Inspect, fmt.Sprintf("the first %d", c.Limit)
 	n.wholeRows, n.storesRows = true, true
 	n.settings["limit"] = strconv.Itoa(c.Limit)
 	n.summary = fmt.Sprintf("the first %d in the order %s, %s", c.Limit, n.settings["order_by"], n.summary)
@@ -142,6 +144,7 @@ func (b *builder) deduplicate(n *node, in *stream, c *config.Deduplicate) {
 		spec.TTL = b.expire(n, in, &c.Section, c.TTL)
 	}
 	n.New = func(env operators.Env) (operators.Operator, error) { return operators.NewDeduplicate(spec, env), nil }
+	n.inspect, n.caption = spec.Inspect, "keep: "+c.Keep
 	n.out.schema, n.out.opaque, n.out.windowMarks = in.schema, in.opaque, in.windowMarks
 	n.wholeRows, n.storesRows = true, spec.KeepLast
 	n.settings["keep"] = c.Keep

@@ -34,6 +34,11 @@ type node struct {
 	rejectsLate bool
 	// combine is set if the step itself would allow rows to be combined before a shuffle.
 	combine *Combine
+
+	// These are for Outline.
+	caption string
+	closing Closing
+	inspect Inspect
 }
 
 func (n *node) stateful() bool       { return n.Region != 0 }

@@ -191,12 +191,20 @@ func (w *windowBuilder) wire() {
 	w.describe(keepsAll)
 
 	shared, parts := w.shared, w.parts
-	n.New = func(env operators.Env) (operators.Operator, error) {
+	complete := func(counts *tally.Step) (windowing.Spec, error) {
 		spec := shared
 		for _, part := range parts {
-			if err := part(&spec, env.Tally); err != nil {
-				return nil, err
+			if err := part(&spec, counts); err != nil {
+				return spec, err
 			}
+		}
+		return spec, nil
+	}
+	w.outline(complete)
+	n.New = func(env operators.Env) (operators.Operator, error) {
+		spec, err := complete(env.Tally)
+		if err != nil {
+			return nil, err
 		}
 		operator, err := windowing.NewOperator(spec, windowing.Env{
 			Region: env.Region, Host: env.Host, Watermark: env.Watermark, Logger: env.Logger, Metrics: env.Metrics,

@@ -136,3 +136,8 @@ func LiveEntries(changelog []statestore.Change) int {
 	delete(live, "\x00\x00")
 	return len(live)
 }
+
+// Snapshot calls read with what Pebble holds.
+func (h *Harness) Snapshot(read func(*statestore.Store) error) error {
+	return h.db.ReadSnapshot(task, read)
+}

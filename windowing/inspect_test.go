@@ -1,0 +1,83 @@
+package windowing
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/mullion/mullion/record"
+	"github.com/mullion/mullion/statestore"
+)
+
+// compareInspection wants an inspection of each key to show the model's windows.
+func (tr *trial) compareInspection() {
+	keys := map[string][]byte{"*": nil}
+	if !tr.model.Whole {
+		keys = map[string][]byte{"a": record.AppendValue(nil, record.String("a")), "b": record.AppendValue(nil, record.String("b"))}
+	}
+	for name, key := range keys {
+		for _, after := range []int64{record.StartOfTime, tr.at - 5} {
+			if got, want := tr.rig.inspect(key, after), tr.model.inspect(name, after); !slices.Equal(got, want) {
+				tr.t.Fatalf("key %s, after %d: an inspection shows\n%s\nwant\n%s", name, after, strings.Join(got, "\n"), strings.Join(want, "\n"))
+			}
+		}
+	}
+}
+
+const inspected = "%v closed=%v rows=%d result=%q emitted=%q"
+
+// inspect leaves out empty windows, which the model keeps for longer.
+func (r *rig) inspect(key []byte, after int64) (lines []string) {
+	values := func(row record.Row) string {
+		_, text, _ := strings.Cut(r.describe(record.Insert, row, row[max(r.output.Index(EndField), 0)].Int()-1), "+I ")
+		return text
+	}
+	show := func(h *Held) bool {
+		result, emitted := "", []string{}
+		if h.Result != nil {
+			result = values(h.Result)
+		}
+		for row := range h.Emitted {
+			emitted = append(emitted, values(row))
+		}
+		if slices.Sort(emitted); h.Count > 0 {
+			lines = append(lines, fmt.Sprintf(inspected, h.Window, h.Closed, h.Count, result, emitted))
+		}
+		return true
+	}
+	r.commit()
+	r.check(r.store.Store.Persist())
+	r.check(r.store.Snapshot(func(store *statestore.Store) error {
+		return inspect(r.spec(), Inspection{
+			Region: store.Region(1), Watermark: r.watermark, Key: key, After: after, Show: show,
+			Rest: func() error { store.Evict(); return nil },
+		}, r.inPanes)
+	}))
+	return lines
+}
+
+func (m *model) inspect(key string, after int64) (lines []string) {
+	byEnd := slices.SortedFunc(slices.Values(m.windows), func(a, b *modelWindow) int { return cmp.Compare(a.End, b.End) })
+	for _, w := range byEnd {
+		if m.Assigner == "count" && m.Size == m.Step {
+			// The model still has the rows that fired.
+			unfired := *w
+			unfired.rows = w.rows[len(w.rows)-int(w.counted):]
+			w = &unfired
+		}
+		if w.key != key || w.End <= after || len(w.rows) == 0 {
+			continue
+		}
+		result, emitted := "", []string{}
+		if m.Evictor == "" && (m.Assigner != "count" || m.Size == m.Step) && !m.Apply && m.Function != "passthrough" {
+			result = m.results(w)[0]
+		}
+		for _, e := range w.emitted {
+			emitted = append(emitted, e.text)
+		}
+		slices.Sort(emitted)
+		lines = append(lines, fmt.Sprintf(inspected, w.Window, w.closed, len(w.rows), result, emitted))
+	}
+	return lines
+}
