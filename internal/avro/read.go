@@ -16,7 +16,7 @@ var errCutShort = errors.New("ends before all that its schema describes")
 
 // Read appends the JSON for one datum. An error reads on from "the value".
 func (s *Schema) Read(into *format.View, data []byte) error {
-	if s.root.kind == kindBytes && s.root.size < 0 {
+	if s.root.isBytes() {
 		into.Bytes(data) // Confluent's serializers leave the length out
 		return nil
 	}

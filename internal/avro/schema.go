@@ -1,17 +1,20 @@
 // Package avro reads Avro as the JSON that it stands for, and writes rows as Avro.
 //
-// A library parses schemas. Data is walked here, because decoding it into Go
-// values would allocate for every field, and lose the order of a record's
-// fields and the scale of its decimals.
+// It uses no library. Decoding into Go values would allocate for every field,
+// and lose the order of a record's fields and the scale of its decimals. And
+// parsers refuse schemas that registries hold and Java reads, for a default of
+// the wrong type or a negative scale. Here only what shapes the data counts.
 package avro
 
 import (
+	"cmp"
+	"encoding/json"
+	"errors"
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
-
-	"github.com/twmb/avro"
 
 	"github.com/mullion/mullion/internal/format"
 	"github.com/mullion/mullion/record"
@@ -50,7 +53,7 @@ var primitives = map[string]kind{
 const day = 24 * time.Hour
 
 var timeUnits = map[string]time.Duration{
-	"date":             day,
+	"date": day, "time-millis": time.Millisecond, "time-micros": time.Microsecond,
 	"timestamp-millis": time.Millisecond, "local-timestamp-millis": time.Millisecond,
 	"timestamp-micros": time.Microsecond, "local-timestamp-micros": time.Microsecond,
 	"timestamp-nanos": time.Nanosecond, "local-timestamp-nanos": time.Nanosecond,
@@ -74,23 +77,22 @@ type Schema struct{ root *node }
 
 // Parse reads a schema, after those that define the names that it uses.
 func Parse(text string, references ...string) (*Schema, error) {
-	var cache avro.SchemaCache
 	c := compiler{named: map[string]*node{}}
 	s := &Schema{}
 	for _, each := range append(slices.Clip(references), text) {
-		// Kafka Connect can register names that the specification forbids.
-		parsed, err := cache.Parse(each, avro.WithLaxNames(nil))
-		if err != nil {
-			return nil, err
-		}
-		s.root = c.compile(parsed.Root(), "")
+		s.root = c.compile(json.RawMessage(strings.TrimSpace(each)), "", 0)
 	}
-	return s, c.link()
+	if c.link(); c.err != nil {
+		return nil, c.err
+	}
+	return s, nil
 }
 
+// A compiler keeps its first error.
 type compiler struct {
 	named map[string]*node
 	uses  []use
+	err   error
 }
 
 // A use is a type that is given by its name.
@@ -99,94 +101,148 @@ type use struct {
 	namespace, name string
 }
 
-func (c *compiler) compile(s *avro.SchemaNode, namespace string) *node {
-	n := &node{size: -1}
-	switch s.Type {
-	case "record", "error":
-		n.kind, namespace = kindRecord, c.define(s, n)
-		for i := range s.Fields {
-			n.labels = append(n.labels, quote(s.Fields[i].Name)+":")
-			n.children = append(n.children, c.compile(&s.Fields[i].Type, namespace))
-		}
-	case "enum":
-		c.define(s, n)
-		n.kind = kindEnum
-		for _, symbol := range s.Symbols {
-			n.labels = append(n.labels, quote(symbol))
-		}
-	case "fixed":
-		c.define(s, n)
-		n.kind, n.size = kindBytes, s.Size
-	case "array":
-		n.kind, n.children = kindArray, []*node{c.compile(s.Items, namespace)}
-	case "map":
-		n.kind, n.children = kindMap, []*node{c.compile(s.Values, namespace)}
-	default:
-		var primitive bool
-		if n.kind, primitive = primitives[s.Type]; primitive {
-			break
-		}
-		if s.Type != "union" || s.Branches == nil {
-			c.uses = append(c.uses, use{n, namespace, s.Type})
-			return n
-		}
-		n.kind = kindUnion
-		for i := range s.Branches {
-			n.children = append(n.children, c.compile(&s.Branches[i], namespace))
-		}
+// attributes are those of a type or a field. A struct would match their names in any case.
+type attributes map[string]json.RawMessage
+
+// text returns "" for what is not a string.
+func (a attributes) text(name string) (text string) {
+	_ = json.Unmarshal(a[name], &text)
+	return text
+}
+
+func (a attributes) integer(name string) (n int, ok bool) {
+	n, err := strconv.Atoi(strings.Trim(string(a[name]), `"`))
+	return n, err == nil
+}
+
+func (c *compiler) fail(err error) { c.err = cmp.Or(c.err, err) }
+
+func decode[T any](c *compiler, what string, raw json.RawMessage) (value T) {
+	if err := json.Unmarshal(raw, &value); err != nil {
+		c.fail(fmt.Errorf("%s: %w", what, err))
 	}
-	n.annotate(s)
+	return value
+}
+
+func (c *compiler) compile(raw json.RawMessage, namespace string, depth int) *node {
+	n := &node{size: -1}
+	switch {
+	case depth > 2*format.MaxDepth: // a union may stand between any two levels
+		c.fail(fmt.Errorf("it nests deeper than %d levels", format.MaxDepth))
+	case len(raw) == 0:
+		c.fail(errors.New("a type is missing"))
+	case raw[0] == '[':
+		n.kind = kindUnion
+		for _, branch := range decode[[]json.RawMessage](c, "a union", raw) {
+			child := c.compile(branch, namespace, depth+1)
+			if n.children = append(n.children, child); child.kind == kindUnion {
+				c.fail(errors.New("a union holds a union"))
+			}
+		}
+	case raw[0] == '{':
+		a := decode[attributes](c, "a type", raw)
+		c.describe(n, a, namespace, depth+1)
+		n.annotate(a)
+	default:
+		c.refer(n, decode[string](c, "a type", raw), namespace)
+	}
 	return n
 }
 
-// define notes a named type, and returns its namespace.
-func (c *compiler) define(s *avro.SchemaNode, n *node) string {
-	if dot := strings.LastIndexByte(s.Name, '.'); dot >= 0 {
-		c.named[strings.TrimPrefix(s.Name, ".")] = n
-		return s.Name[:dot]
+func (c *compiler) describe(n *node, a attributes, namespace string, depth int) {
+	switch name := decode[string](c, "a type", a["type"]); name {
+	case "record", "error":
+		n.kind, namespace = kindRecord, c.define(n, a, namespace)
+		for _, field := range decode[[]attributes](c, "fields", a["fields"]) {
+			n.labels = append(n.labels, quote(decode[string](c, "a field's name", field["name"]))+":")
+			n.children = append(n.children, c.compile(field["type"], namespace, depth))
+		}
+	case "enum":
+		c.define(n, a, namespace)
+		n.kind = kindEnum
+		for _, symbol := range decode[[]string](c, "symbols", a["symbols"]) {
+			n.labels = append(n.labels, quote(symbol))
+		}
+	case "fixed":
+		c.define(n, a, namespace)
+		size, ok := a.integer("size")
+		if n.kind, n.size = kindBytes, size; !ok || size < 0 {
+			c.fail(errors.New("a fixed has no size"))
+		}
+	case "array":
+		n.kind, n.children = kindArray, []*node{c.compile(a["items"], namespace, depth)}
+	case "map":
+		n.kind, n.children = kindMap, []*node{c.compile(a["values"], namespace, depth)}
+	default:
+		c.refer(n, name, namespace)
 	}
-	c.named[strings.TrimPrefix(s.Namespace+"."+s.Name, ".")] = n
-	return s.Namespace
 }
 
-func (c *compiler) link() error {
+func (c *compiler) refer(n *node, name, namespace string) {
+	var primitive bool
+	if n.kind, primitive = primitives[name]; !primitive {
+		c.uses = append(c.uses, use{n, namespace, name})
+	}
+}
+
+// define notes a named type, and returns its namespace.
+func (c *compiler) define(n *node, a attributes, namespace string) string {
+	name := decode[string](c, "a type's name", a["name"])
+	if dot := strings.LastIndexByte(name, '.'); dot >= 0 {
+		namespace, name = name[:dot], name[dot+1:]
+	} else {
+		_ = json.Unmarshal(a["namespace"], &namespace) // without one, it inherits
+	}
+	c.named[strings.TrimPrefix(namespace+"."+name, ".")] = n
+	return namespace
+}
+
+func (c *compiler) link() {
 	for _, u := range c.uses {
 		target := c.named[u.namespace+"."+u.name]
 		if target == nil || strings.Contains(u.name, ".") {
 			target = c.named[strings.TrimPrefix(u.name, ".")]
 		}
 		if target == nil {
-			return fmt.Errorf("unknown type %q", u.name)
+			c.fail(fmt.Errorf("unknown type %s", format.Quote(u.name)))
+			return
 		}
 		*u.node = *target
 	}
-	return nil
 }
 
 // annotate applies a logical type, be it Avro's or Kafka Connect's. One that
 // does not suit its type is ignored, as the specification asks.
-func (n *node) annotate(s *avro.SchemaNode) {
-	connect, _ := s.Props["connect.name"].(string)
-	switch logical := s.LogicalType; {
-	case n.kind == kindInteger && timeUnits[logical] != 0:
-		n.kind, n.unit = kindTime, timeUnits[logical]
-	case n.kind == kindInteger && format.ConnectUnit(connect) != 0 && !strings.HasSuffix(connect, "Time"):
-		// A time of day stays a number.
-		n.kind, n.unit = kindTime, format.ConnectUnit(connect)
+func (n *node) annotate(a attributes) {
+	logical, connect := a.text("logicalType"), a.text("connect.name")
+	switch unit := cmp.Or(timeUnits[logical], format.ConnectUnit(connect)); {
+	case n.kind == kindInteger && unit != 0:
+		n.kind, n.unit = kindTime, unit
 	case n.kind == kindString && connect == "io.debezium.time.IsoDate":
 		n.kind = kindDateText
-	case n.kind == kindBytes && logical == "decimal":
-		n.kind, n.scale = kindDecimal, s.Scale
-	case s.Type == "bytes" && logical == "big-decimal":
+	case n.kind == kindBytes && (logical == "decimal" || connect == "org.apache.kafka.connect.data.Decimal"):
+		n.kind, n.scale = kindDecimal, scaleOf(a)
+	case n.isBytes() && logical == "big-decimal":
 		n.kind = kindBigDecimal
 	case n.size == 16 && logical == "uuid":
 		n.kind = kindUUID
 	case n.size == 12 && logical == "duration":
 		n.kind = kindDuration
-	case n.kind == kindRecord && connect == "io.debezium.data.VariableScaleDecimal" &&
-		len(s.Fields) == 2 && s.Fields[0].Type.Type == "int" && s.Fields[1].Type.Type == "bytes":
+	case connect == "io.debezium.data.VariableScaleDecimal" && n.kind == kindRecord &&
+		len(n.children) == 2 && n.children[0].kind == kindInteger && n.children[1].isBytes():
 		n.kind = kindVariableDecimal
 	}
+}
+
+func (n *node) isBytes() bool { return n.kind == kindBytes && n.size < 0 }
+
+func scaleOf(a attributes) int {
+	scale, ok := a.integer("scale")
+	var parameters attributes
+	if !ok && json.Unmarshal(a["connect.parameters"], &parameters) == nil {
+		scale, _ = parameters.integer("scale")
+	}
+	return scale
 }
 
 func quote(text string) string { return string(record.String(text).AppendJSON(nil)) }

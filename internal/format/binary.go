@@ -1,6 +1,7 @@
 package format
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -40,7 +41,7 @@ func (d *Decoder) transcode(r *Record) (*Record, error) {
 	}
 	t.record = *r
 	if r.Value != nil {
-		if err := t.Value(&t.view, r.Value); err != nil {
+		if err := cmp.Or(t.Value(&t.view, r.Value), t.view.Check(0)); err != nil {
 			return nil, badRecord("the value %v", err)
 		}
 		t.record.Value = t.view.JSON
@@ -51,6 +52,8 @@ func (d *Decoder) transcode(r *Record) (*Record, error) {
 	case err != nil:
 		return nil, badRecord("the key %v; key_format: plain reads keys as they are", err)
 	case !binary:
+	case len(t.view.JSON) > MaxViewBytes:
+		return nil, badRecord("the record %v", errViewTooLarge)
 	case isNull(asString(key)):
 		t.record.Key = nil
 	case key[0] == '"':

@@ -12,9 +12,9 @@ import (
 	"github.com/mullion/mullion/record"
 )
 
-// MaxViewBytes limits the JSON that a binary key or value stands for. A few
+// MaxViewBytes limits the JSON that a binary key and value stand for. A few
 // bytes of Avro can mean any number of nulls.
-const MaxViewBytes = 64 << 20
+const MaxViewBytes = MaxRecordBytes
 
 // A View builds the JSON that a binary key or value stands for. Its errors read on from "the value".
 type View struct {
@@ -76,6 +76,9 @@ func (v *View) Float(f float32) {
 
 // Decimal appends a big-endian two's complement integer, divided by ten to the scale.
 func (v *View) Decimal(integer []byte, scale int64) error {
+	for len(integer) > 1 && int8(integer[0]) == int8(integer[1])>>7 {
+		integer = integer[1:] // a fixed is padded with its sign
+	}
 	switch {
 	case len(integer) > longestInteger || scale < math.MinInt16 || scale > math.MaxInt16:
 		return fmt.Errorf("holds a decimal of %d bytes with the scale %d, which is out of range", len(integer), scale)

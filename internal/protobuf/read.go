@@ -17,7 +17,7 @@ import (
 
 // maxValues bounds the fields and elements of one record, each of which may
 // take a hundred times its bytes once it is decoded.
-const maxValues = 1_000_000
+const maxValues = 500_000
 
 // Read appends the JSON for the indexes and a message. An error reads on from "the value".
 func (s *Schema) Read(into *format.View, data []byte) error {
@@ -32,7 +32,9 @@ func (s *Schema) Read(into *format.View, data []byte) error {
 	// A level of a Struct is three messages.
 	options := proto.UnmarshalOptions{DiscardUnknown: true, RecursionLimit: 3 * format.MaxDepth}
 	if err := options.Unmarshal(data, message); err != nil {
-		return fmt.Errorf("is not a %s: %w", descriptor.FullName(), err)
+		// The library varies the space after its prefix from build to build.
+		cause := strings.TrimSpace(strings.TrimPrefix(err.Error(), "proto:"))
+		return fmt.Errorf("is not a valid %s: %s", descriptor.FullName(), cause)
 	}
 	r := reader{out: into}
 	r.message(message, 0)

@@ -16,7 +16,9 @@ import (
 	"github.com/bufbuild/protocompile/reporter"
 	"github.com/twmb/franz-go/pkg/sr"
 	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/reflect/protodesc"
 	"google.golang.org/protobuf/reflect/protoreflect"
+	"google.golang.org/protobuf/reflect/protoregistry"
 	"google.golang.org/protobuf/types/descriptorpb"
 
 	"github.com/mullion/mullion/internal/format"
@@ -46,7 +48,29 @@ func Parse(text string, imports map[string]string) (*Schema, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Schema{file: files[0]}, nil
+	file, err := rebuild(files[0], new(protoregistry.Files))
+	if err != nil {
+		return nil, err
+	}
+	return &Schema{file: file}, nil
+}
+
+// rebuild returns a file as the runtime's own descriptors, which are validated
+// and indexed. The compiler's work each property out whenever it is asked for.
+func rebuild(file protoreflect.FileDescriptor, built *protoregistry.Files) (protoreflect.FileDescriptor, error) {
+	if done, err := built.FindFileByPath(file.Path()); err == nil {
+		return done, nil
+	}
+	for i := range file.Imports().Len() {
+		if _, err := rebuild(file.Imports().Get(i).FileDescriptor, built); err != nil {
+			return nil, err
+		}
+	}
+	done, err := protodesc.NewFile(protodesc.ToFileDescriptorProto(file), built)
+	if err != nil {
+		return nil, err
+	}
+	return done, built.RegisterFile(done)
 }
 
 // open takes either form in which clients register a file: its source, or its descriptor in base64.
@@ -108,24 +132,4 @@ func (s *Schema) message(data []byte) (found protoreflect.MessageDescriptor, res
 		messages = found.Messages()
 	}
 	return found, rest, nil
-}
-
-const googleType = `syntax = "proto3"; package google.type; `
-
-// knownFiles are built into the registry, so serializers do not register them as references.
-var knownFiles = map[string]string{
-	"confluent/type/decimal.proto": `syntax = "proto3"; package confluent.type;
-		message Decimal { bytes value = 1; uint32 precision = 2; int32 scale = 3; }`,
-	"confluent/meta.proto": `syntax = "proto3"; package confluent; import "google/protobuf/descriptor.proto";
-		message Meta { string doc = 1; map<string, string> params = 2; repeated string tags = 3; }
-		extend google.protobuf.FileOptions { Meta file_meta = 1088; }
-		extend google.protobuf.MessageOptions { Meta message_meta = 1088; }
-		extend google.protobuf.FieldOptions { Meta field_meta = 1088; }
-		extend google.protobuf.EnumOptions { Meta enum_meta = 1088; }
-		extend google.protobuf.EnumValueOptions { Meta enum_value_meta = 1088; }`,
-	"google/type/date.proto":      googleType + `message Date { int32 year = 1; int32 month = 2; int32 day = 3; }`,
-	"google/type/decimal.proto":   googleType + `message Decimal { string value = 1; }`,
-	"google/type/latlng.proto":    googleType + `message LatLng { double latitude = 1; double longitude = 2; }`,
-	"google/type/money.proto":     googleType + `message Money { string currency_code = 1; int64 units = 2; int32 nanos = 3; }`,
-	"google/type/timeofday.proto": googleType + `message TimeOfDay { int32 hours = 1; int32 minutes = 2; int32 seconds = 3; int32 nanos = 4; }`,
 }

@@ -23,6 +23,8 @@ func (r *reader) wellKnown(m protoreflect.Message, depth int) bool {
 		r.out.Raw(seconds.Add(seconds, big.NewRat(get(0).Int(), 1)).FloatString(digits))
 	case name == "google.type.Date" && hasKinds(fields, int32s, int32s, int32s):
 		r.out.JSON = fmt.Appendf(r.out.JSON, `"%04d-%02d-%02dT00:00:00Z"`, get(0).Int(), get(1).Int(), get(2).Int())
+	case name == "google.type.TimeOfDay" && hasKinds(fields, int32s, int32s, int32s, int32s):
+		r.out.Time(get(0).Int()*3600+get(1).Int()*60+get(2).Int(), get(3).Int())
 	case name == "confluent.type.Decimal" && hasKinds(fields, protoreflect.BytesKind, protoreflect.Uint32Kind, int32s):
 		r.fail(r.out.Decimal(get(0).Bytes(), get(2).Int()))
 	case name == "google.protobuf.Value" && m.Descriptor().Oneofs().Len() == 1:

@@ -31,7 +31,9 @@ type schema struct {
 	size int
 }
 
-func (s *schema) stale() bool { return !s.expires.IsZero() && time.Now().After(s.expires) }
+func (s *schema) absent() bool { return !s.expires.IsZero() }
+
+func (s *schema) stale() bool { return s.absent() && time.Now().After(s.expires) }
 
 // A cache forgets the oldest schemas first.
 type cache struct {

@@ -2,9 +2,9 @@ package registry
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"log/slog"
+	"strings"
 
 	"github.com/twmb/franz-go/pkg/sr"
 
@@ -23,14 +23,14 @@ func Check(ctx context.Context, p *plan.Plan) (findings []string, err error) {
 	defer c.Close()
 	findings, err = c.check(ctx, p)
 	err = c.explain(err)
-	if _, refused := errors.AsType[refusal](err); err != nil && !refused {
+	if err != nil && !isRefusal(err) {
 		err = fmt.Errorf("cannot reach the schema registry at %s: %w", c.config.URL, err)
 	}
 	return findings, err
 }
 
 func (c *Client) check(ctx context.Context, p *plan.Plan) ([]string, error) {
-	if _, err := c.api.Subjects(ctx); err != nil {
+	if err := c.greet(ctx); err != nil {
 		return nil, err
 	}
 	findings := []string{"the schema registry at " + c.config.URL + " answers"}
@@ -62,5 +62,6 @@ func (c *Client) checkSubject(ctx context.Context, topic string, subject plan.Su
 	case !verdict.Is:
 		return "", c.incompatible(topic, subject, fmt.Sprint(verdict.Messages))
 	}
-	return fmt.Sprintf("run will register under the subject %s:\n%s", subject.Name, text.Schema), nil
+	indented := strings.ReplaceAll("\n"+strings.TrimSpace(text.Schema), "\n", "\n    ")
+	return "run will register under the subject " + subject.Name + ":" + indented, nil
 }

@@ -17,6 +17,7 @@ import (
 	"log/slog"
 	"net"
 	"net/http"
+	"strings"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/sr"
@@ -48,23 +49,48 @@ type Client struct {
 	cache cache
 }
 
-// NewClient reads the files that c names. It sends nothing yet.
+// NewClient sends nothing yet. The files of the password and of the client's
+// certificate are read at each use, so they can be replaced under a running process.
 func NewClient(c *config.SchemaRegistry, logger *slog.Logger) (*Client, error) {
 	encryption, err := c.TLS.Config()
 	if err != nil {
 		return nil, fmt.Errorf("schema_registry.%w", err)
 	}
-	password, err := c.Password.OrFile(c.PasswordFile)
-	if err != nil {
-		return nil, fmt.Errorf("schema_registry.password_file: %w", err)
+	if encryption != nil && c.TLS.Cert != "" {
+		// Go's own choice would keep back a certificate from an authority that the registry does not list.
+		encryption.GetClientCertificate = func(*tls.CertificateRequestInfo) (*tls.Certificate, error) {
+			renewed, err := c.TLS.Config()
+			if err != nil {
+				return nil, refusal("schema_registry." + err.Error())
+			}
+			return &renewed.Certificates[0], nil
+		}
 	}
 	transport := &http.Transport{Proxy: http.ProxyFromEnvironment, TLSClientConfig: encryption, IdleConnTimeout: time.Minute}
-	options := []sr.ClientOpt{sr.URLs(c.URL), sr.UserAgent("mullion"), sr.HTTPClient(&http.Client{Transport: transport, Timeout: requestTimeout})}
-	if c.Username != "" {
-		options = append(options, sr.BasicAuth(c.Username, password.Reveal()))
+	client := &Client{config: c, transport: transport, logger: logger, turn: make(chan struct{}, 1)}
+	client.api, err = sr.NewClient(sr.URLs(c.URL), sr.UserAgent("mullion"), sr.PreReq(client.authenticate),
+		sr.HTTPClient(&http.Client{Transport: transport, Timeout: requestTimeout}))
+	return client, err
+}
+
+func (c *Client) authenticate(request *http.Request) error {
+	password, err := c.config.Password.OrFile(c.config.PasswordFile)
+	if err != nil {
+		return refusal("schema_registry.password_file: " + err.Error())
 	}
-	api, err := sr.NewClient(options...)
-	return &Client{config: c, api: api, transport: transport, logger: logger, turn: make(chan struct{}, 1)}, err
+	if c.config.Username != "" {
+		request.SetBasicAuth(c.config.Username, password.Reveal())
+	}
+	return nil
+}
+
+// greet asks for something that every registry has. A user who may not see it has still got in.
+func (c *Client) greet(ctx context.Context) error {
+	_, err := c.api.Subjects(ctx)
+	if answer, ok := errors.AsType[*sr.ResponseError](err); ok && answer.StatusCode == http.StatusForbidden {
+		return nil
+	}
+	return err
 }
 
 // Close drops the idle connections.
@@ -75,6 +101,8 @@ type refusal string
 
 func (r refusal) Error() string { return string(r) }
 
+func isRefusal(err error) bool { return errors.As(err, new(refusal)) }
+
 func (c *Client) refusef(format string, args ...any) error {
 	return refusal("the schema registry at " + c.config.URL + " " + fmt.Sprintf(format, args...))
 }
@@ -83,7 +111,7 @@ func (c *Client) refusef(format string, args ...any) error {
 func (c *Client) persist(ctx context.Context, ask func() error) error {
 	for failures := 0; ; failures++ {
 		err := c.explain(ask())
-		if _, refused := errors.AsType[refusal](err); refused || err == nil {
+		if err == nil || isRefusal(err) {
 			return err
 		}
 		if ctx.Err() == nil {
@@ -97,6 +125,9 @@ func (c *Client) persist(ctx context.Context, ask func() error) error {
 
 // explain words the error of a request, as a refusal if it is one.
 func (c *Client) explain(err error) error {
+	if refused, ok := errors.AsType[refusal](err); ok {
+		return refused
+	}
 	if answer, ok := errors.AsType[*sr.ResponseError](err); ok {
 		return c.explainAnswer(answer)
 	}
@@ -108,6 +139,9 @@ func (c *Client) explain(err error) error {
 	}
 	if errors.Is(err, http.ErrSchemeMismatch) {
 		return c.refusef("does not speak TLS. Write http:// in schema_registry.url")
+	}
+	if err != nil && strings.Contains(err.Error(), `malformed HTTP response "\x15\x03`) { // a TLS alert
+		return c.refusef("expects TLS. Write https:// in schema_registry.url")
 	}
 	return err
 }

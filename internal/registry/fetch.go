@@ -18,8 +18,13 @@ const maxReferences = 1000
 
 var errManyReferences = fmt.Errorf("it has more than %d references", maxReferences)
 
-// schema waits until it knows what an id stands for.
-func (c *Client) schema(ctx context.Context, id int32) (found *schema, err error) {
+// replicaLag is how long a record may be ahead of the registry's replica that answers.
+const replicaLag = 5 * time.Second
+
+// schema waits until it knows what an id stands for, in a record that was written at the given time.
+func (c *Client) schema(ctx context.Context, id int32, written time.Time) (found *schema, err error) {
+	// Counting from the record's own time, a stream of bad ids costs a constant delay and no throughput.
+	young := time.Since(written).Abs() < replicaLag
 	err = c.persist(ctx, func() (err error) {
 		select {
 		case c.turn <- struct{}{}:
@@ -30,10 +35,14 @@ func (c *Client) schema(ctx context.Context, id int32) (found *schema, err error
 		if found = c.cache.get(id); found != nil {
 			return nil
 		}
-		if found, err = c.fetch(ctx, id); err == nil {
-			c.cache.put(found)
+		if found, err = c.fetch(ctx, id); err != nil {
+			return err
 		}
-		return err
+		if found.absent() && young && time.Since(written) < replicaLag {
+			return fmt.Errorf("a new record %w", found.problem)
+		}
+		c.cache.put(found)
+		return nil
 	})
 	return found, err
 }
@@ -42,8 +51,8 @@ func (c *Client) fetch(ctx context.Context, id int32) (*schema, error) {
 	absent := func(what string) *schema {
 		return &schema{id: id, problem: fmt.Errorf("names the schema %d, %s", id, what), expires: time.Now().Add(absentFor)}
 	}
-	if id < 0 {
-		return absent("which is not an id"), nil
+	if id <= 0 {
+		return &schema{id: id, problem: fmt.Errorf("names the schema %d, which is not an id", id)}, nil
 	}
 	root, err := c.api.SchemaByID(ctx, int(id))
 	switch {
@@ -54,7 +63,7 @@ func (c *Client) fetch(ctx context.Context, id int32) (*schema, error) {
 	case root.Schema == "":
 		return nil, fmt.Errorf("the answer for the id %d holds no schema", id)
 	}
-	g := gathering{client: c, seen: map[sr.SchemaReference]bool{}}
+	g := gathering{client: c, seen: map[string]bool{}}
 	switch err := g.gather(ctx, root); {
 	case isAbsent(err):
 		return absent("one of whose references the registry does not have"), nil
@@ -70,19 +79,20 @@ func unreadable(id int32, cause error) error {
 	return fmt.Errorf("names the schema %d, which cannot be read: %.300q", id, cause.Error())
 }
 
-// A gathering collects references, each after those that it needs.
+// A gathering collects references, each after those that it needs. Of two
+// versions under one name the first counts, as it does for the serializers.
 type gathering struct {
 	client       *Client
-	seen         map[sr.SchemaReference]bool
+	seen         map[string]bool
 	names, texts []string
 }
 
 func (g *gathering) gather(ctx context.Context, s sr.Schema) error {
 	for _, reference := range s.References {
-		if g.seen[reference] {
+		if g.seen[reference.Name] {
 			continue
 		}
-		if g.seen[reference] = true; len(g.seen) > maxReferences {
+		if g.seen[reference.Name] = true; len(g.seen) > maxReferences {
 			return errManyReferences
 		}
 		// Records outlive the versions that they were written with.

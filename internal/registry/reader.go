@@ -5,6 +5,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
+	"time"
 
 	"github.com/mullion/mullion/internal/format"
 	"github.com/mullion/mullion/internal/plan"
@@ -52,11 +53,12 @@ func (r *Reader) atHand(held **schema, wire []byte) bool {
 // Load fetches the record's schemas, and waits out any outage. Its error is
 // ctx's, or one that should end the run.
 func (r *Reader) Load(ctx context.Context, rec *format.Record) (err error) {
+	written := time.UnixMilli(rec.Timestamp)
 	if id, ok := schemaID(rec.Value); ok {
-		r.value, err = r.client.schema(ctx, id)
+		r.value, err = r.client.schema(ctx, id, written)
 	}
 	if id, ok := schemaID(rec.Key); ok && r.readsKeys && err == nil {
-		r.key, err = r.client.schema(ctx, id)
+		r.key, err = r.client.schema(ctx, id, written)
 	}
 	return err
 }

@@ -22,6 +22,12 @@ import (
 // Register registers the schemas of the plan's sinks, and waits out any outage.
 // It returns the binary sinks that stand in for the plan's.
 func (c *Client) Register(ctx context.Context, p *plan.Plan) (map[*format.Sink]*format.Sink, error) {
+	// A wrong password must not wait for the source's first record. An outage may.
+	if config.InRegistry(p.Config.Source.Format) {
+		if err := c.explain(c.greet(ctx)); isRefusal(err) {
+			return nil, err
+		}
+	}
 	sinks := map[*format.Sink]*format.Sink{}
 	for sink := range binarySinks(p) {
 		var key, value format.BinaryWriter
