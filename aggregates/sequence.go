@@ -71,7 +71,7 @@ func (s sequence) addMerged(c *site) {
 }
 
 // identity stands for v in a key that is only tested for equality. It is a
-// digest if v is long, since keys have a size limit that results have not.
+// digest if v is long, since long keys are costly.
 func identity(v record.Value) record.Value {
 	const longest = 256
 	if len(v.Text()) <= longest {

@@ -165,6 +165,10 @@ func (db *DB) Position(task TaskID) ([]byte, error) { return db.get(task.prefix(
 
 // Restore applies changelog records to a task that has no open Store, atomically with their position.
 func (db *DB) Restore(task TaskID, changes []Change, position []byte) error {
+	changes, err := db.joinLongKeys(task, changes)
+	if err != nil {
+		return err
+	}
 	size := 0
 	for _, change := range changes {
 		size += len(change.Key) + len(change.Value) + 16
@@ -172,7 +176,6 @@ func (db *DB) Restore(task TaskID, changes []Change, position []byte) error {
 	batch := db.pebble.NewBatchWithSize(size + len(position) + 64)
 	prefix := task.prefix()
 	key := bytes.Clone(prefix)
-	var err error
 	for _, change := range changes {
 		key = append(key[:len(prefix)], change.Key...)
 		if change.Value == nil {

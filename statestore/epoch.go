@@ -11,7 +11,7 @@ import (
 
 // An Epoch is what changed between two calls of Freeze.
 type Epoch struct {
-	// Changes go to the changelog in this order. They must not be modified.
+	// Changes are in the order in which Changelog gives them. They must not be modified.
 	Changes []Change
 	entries []*entry // one for each change
 	size    int64

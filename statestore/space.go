@@ -2,14 +2,10 @@ package statestore
 
 import (
 	"bytes"
-	"fmt"
 	"unsafe"
 
 	"github.com/tidwall/btree"
 )
-
-// maxKeySize leaves room for a value's part in one changelog record.
-const maxKeySize = 4 << 20
 
 // An entry is the cached state of one key. It overrides Pebble's.
 type entry struct {
@@ -121,9 +117,6 @@ func (sp *space) load(key string, raw []byte) *entry {
 func (sp *space) slot(key []byte) *entry {
 	if e := sp.entries[string(key)]; e != nil {
 		return e
-	}
-	if len(key) > maxKeySize {
-		sp.store.fail(fmt.Errorf("a state key of %d bytes is over the limit of %d: %.64q", len(key), maxKeySize, key))
 	}
 	cold := sp.maybeCold(key)
 	e := &entry{key: string(key), space: sp, logged: cold, stored: cold}

@@ -16,6 +16,7 @@ const (
 	tagTrash
 	tagParts
 	tagViews
+	tagLongKeys
 )
 
 // A Store is the state of one task. It is not safe for concurrent use.

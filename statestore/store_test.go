@@ -121,9 +121,6 @@ func TestFailureStopsTheCommit(t *testing.T) {
 			statestore.NewValue(scope, "v", statestore.Strings).Set("text")
 			statestore.NewValue(scope, "v", statestore.Int64s).Get()
 		},
-		"over the limit": func(scope statestore.Scope) {
-			statestore.NewMapView(scope, "v", statestore.Strings, statestore.Nothing).Put(strings.Repeat("k", 5<<20), struct{}{})
-		},
 	} {
 		h := statestoretest.New(t, 8<<20)
 		spoil(h.Store.Region(1).Scope(new(statestore.ScopeID)))

@@ -69,7 +69,7 @@ func (t *Task) Freeze() (*Epoch, error) {
 	if epoch.state, err = t.store.Freeze(); err != nil {
 		return nil, t.fail(err)
 	}
-	epoch.Changelog, epoch.Messages = epoch.state.Changes, t.output.take()
+	epoch.Changelog, epoch.Messages = epoch.state.Changelog(), t.output.take()
 	for i, n := range t.nodes {
 		epoch.Steps[i], n.tally = n.tally, tally.Step{}
 	}

@@ -69,7 +69,7 @@ func (h *Harness) Acknowledge() {
 	if h.frozen == nil {
 		return
 	}
-	for _, change := range h.frozen.Changes {
+	for _, change := range h.frozen.Changelog() {
 		h.Changelog = append(h.Changelog, statestore.Change{Key: bytes.Clone(change.Key), Value: bytes.Clone(change.Value)})
 	}
 	h.Store.Commit(h.frozen, h.position())
