@@ -23,8 +23,8 @@ import (
 	"github.com/mullion/mullion/internal/plan"
 )
 
-// ErrTimeout is the cause when a transaction's records took too long to write.
-var ErrTimeout = errors.New("the transaction timed out")
+// errTimeout is the cause when a transaction's records took too long to write.
+var errTimeout = errors.New("the transaction timed out")
 
 // Options configure a Producer.
 type Options struct {
@@ -133,7 +133,7 @@ func (p *Producer) Commit(ctx context.Context, shares []*Share, produced func())
 }
 
 func (p *Producer) prepare(ctx context.Context, shares []*Share, produced func()) error {
-	ctx, cancel := context.WithTimeoutCause(ctx, p.timeout, ErrTimeout)
+	ctx, cancel := context.WithTimeoutCause(ctx, p.timeout, errTimeout)
 	defer cancel()
 	// The fence names the epoch under which the records were written. Had the
 	// client moved to another meanwhile, they would be gone, and the fence fails.

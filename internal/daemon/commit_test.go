@@ -142,25 +142,36 @@ func TestAnEvictedInstanceCannotCommit(t *testing.T) {
 }
 
 func TestATimeoutShrinksTheNextTransactions(t *testing.T) {
-	r := newRig(t)
-	slow := r.Plan(counting)
-	slow.Config.Kafka.SessionTimeout /= 2
-	p := r.start(slow, Options{})
-	p.awaitTasks(4)
-	outage := r.Fault(failingOn("p-shuffle-1", kmsg.Produce, kerr.NotEnoughReplicas, -1))
-	r.send(20)
-	awaitHalvings := func(want bool) {
-		kafkatest.Eventually(t, func() error {
-			if n := p.size.halvings.Load(); n > 0 != want {
-				return fmt.Errorf("the cap was halved %d times", n)
-			}
-			return nil
+	t.Parallel()
+	for step, fault := range map[string]kfake.Fault{
+		"writing": failingOn("p-shuffle-1", kmsg.Produce, kerr.NotEnoughReplicas, -1),
+		"fencing": failing(kmsg.TxnOffsetCommit, kerr.ConcurrentTransactions, -1),
+	} {
+		t.Run(step, func(t *testing.T) {
+			r := newRig(t)
+			slow := r.Plan(counting)
+			slow.Config.Kafka.SessionTimeout /= 2
+			p := r.start(slow, Options{})
+			p.awaitTasks(4)
+			outage := r.Fault(fault)
+			r.send(20)
+			kafkatest.Eventually(t, func() error {
+				if p.size.halvings.Load() == 0 {
+					return errors.New("the cap was not halved")
+				}
+				return nil
+			})
+			outage.Remove()
+			kafkatest.Eventually(t, func() error {
+				if n := p.size.halvings.Load(); n > 0 {
+					r.send(1)
+					return fmt.Errorf("the cap is still halved %d times", n)
+				}
+				return nil
+			})
+			r.awaitCounts()
 		})
 	}
-	awaitHalvings(true)
-	outage.Remove()
-	r.awaitCounts()
-	awaitHalvings(false)
 }
 
 func TestSmallEpochsGiveTheSameResults(t *testing.T) {

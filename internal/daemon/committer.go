@@ -1,7 +1,6 @@
 package daemon
 
 import (
-	"errors"
 	"maps"
 	"math"
 	"slices"
@@ -246,15 +245,16 @@ func (c *committer) commit(offers []*offer) error {
 			time.Sleep(grace) // for the tasks to write
 		}
 	})
-	if errors.Is(err, commit.ErrTimeout) {
-		c.s.size.halve()
-	}
+	took, timeout := time.Since(began), commit.Timeout(c.s.plan.Config.Kafka.SessionTimeout)
 	if err != nil {
+		// The time can run out at any step, and the broker then only says that the producer is fenced.
+		if took > timeout/2 {
+			c.s.size.halve()
+		}
 		c.s.metrics.CommitFailures.Inc()
 		return err
 	}
-	took := time.Since(began)
-	if took < commit.Timeout(c.s.plan.Config.Kafka.SessionTimeout)/4 {
+	if took < timeout/4 {
 		c.s.size.double()
 	}
 	c.s.metrics.Committed(took)

@@ -86,6 +86,8 @@ func (in *instance) explain(err error) error {
 		return nil
 	case isDiskFull(err):
 		return fmt.Errorf("the disk of state directory %s is full: %w. Nothing is lost: make room, and start again", in.dir.Path, err)
+	case errors.Is(err, statestore.ErrNewerFormat):
+		return fmt.Errorf("%w. Run the release that wrote it, or a later one", err)
 	case errors.Is(err, kerr.FencedInstanceID):
 		return fmt.Errorf("another process runs with instance id %q: %w. Give each its own kafka.instance_id and state directory", in.id(), err)
 	case errors.Is(err, kerr.InvalidSessionTimeout):

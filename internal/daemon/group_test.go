@@ -62,7 +62,6 @@ func TestTwoProcessesWithOneInstanceIDDoNotFightForEver(t *testing.T) {
 
 func TestATaskThatCannotRestoreStallsNoOther(t *testing.T) {
 	r := newRig(t)
-	copying := head + "source: {topics: [in], fields: {user: string}}"
 	r.send(1)
 	r.runToEnd(r.Plan(copying))
 	stuck := failingOn("p-changelog-0-0", kmsg.Fetch, kerr.KafkaStorageError, -1)

@@ -18,7 +18,7 @@ func (s *session) openStore() (*statestore.DB, error) {
 	case err == nil:
 		return db, nil
 	case errors.Is(err, statestore.ErrNewerFormat):
-		return nil, finalError{fmt.Errorf("state directory %s is %w. Run the release that wrote it", s.dir.Path, err)}
+		return nil, finalError{fmt.Errorf("state directory %s is %w", s.dir.Path, err)}
 	case !isDiskFull(err) && !errors.Is(err, fs.ErrPermission) && !errors.Is(err, syscall.EROFS) && !errors.Is(err, syscall.EMFILE):
 		if err = s.discardStore(err); err == nil {
 			db, err = statestore.Open(s.dir.Store(), options)

@@ -52,8 +52,8 @@ type task struct {
 	cursor *fetch.Cursor
 	record format.Record
 	// schemas is nil unless the task reads Avro or Protobuf.
-	schemas *registry.Reader
-	hasTurn bool
+	schemas            *registry.Reader
+	hasTurn, wantsTurn bool
 	// next is the offset after what the engine has been given.
 	next int64
 	// smallBatches is set if the last batch was not large.
@@ -164,29 +164,36 @@ func (t *task) loop() error {
 	defer t.s.pacer.withdraw(t)
 
 	for {
-		busy, err := t.step(time.Now())
+		busy, err := t.step()
 		if err != nil {
 			return err
 		}
 		if !busy && t.calls.Load() == 0 {
-			select {
-			case <-t.news:
-			case <-t.called:
-			}
+			t.wait()
 		}
 	}
 }
 
+// wait returns when the task may have something to do.
+func (t *task) wait() {
+	var turns chan<- struct{}
+	if t.wantsTurn {
+		turns = t.s.batchTurns
+	}
+	select {
+	case <-t.news:
+	case <-t.called:
+	case turns <- struct{}{}:
+		t.hasTurn = true
+	}
+}
+
 // step does what is due and one batch, and reports whether more may be waiting.
-func (t *task) step(now time.Time) (busy bool, err error) {
-	if err := t.engine.Tick(now.UnixMilli()); err != nil {
-		return false, t.broken(err)
+func (t *task) step() (busy bool, err error) {
+	if busy, err = t.advance(); err != nil {
+		return false, err
 	}
-	if !t.mustPause() {
-		if busy, err = t.read(); err != nil {
-			return false, err
-		}
-	}
+	now := time.Now()
 	if err := t.keepPace(now); err != nil {
 		return false, t.broken(err)
 	}
@@ -200,22 +207,43 @@ func (t *task) step(now time.Time) (busy bool, err error) {
 	return false, t.broken(t.pursueGoal())
 }
 
-// read processes a batch if one is at hand. Tasks with large batches take
-// turns, or a hundred partitions would each hold one decoded.
-func (t *task) read() (busy bool, err error) {
-	if !t.smallBatches {
+// advance gives the engine the time, and then a batch if it may. The clock is
+// read with that batch at hand: a tick can take long, and records that came
+// meanwhile would seem to be from the future.
+func (t *task) advance() (busy bool, err error) {
+	defer t.releaseTurn()
+	size, err := t.cursor.Peek()
+	if errors.Is(err, kerr.OffsetOutOfRange) {
+		err = t.s.cluster.ExplainOutOfRange(t.s.ctx, t.input.Partition, t.next)
+	}
+	if err != nil {
+		return false, err
+	}
+	if err := t.engine.Tick(time.Now().UnixMilli()); err != nil {
+		return false, t.broken(err)
+	}
+	t.wantsTurn = false
+	if t.mustPause() || size == 0 {
+		return false, nil
+	}
+	// Large batches take turns, or a hundred partitions would each hold one
+	// decoded. How far one will expand is guessed from the last.
+	if (size >= largeBatch || !t.smallBatches) && !t.takeTurn() {
+		t.wantsTurn = true
+		return false, nil
+	}
+	return t.cursor.Read(t.process)
+}
+
+func (t *task) takeTurn() bool {
+	if !t.hasTurn {
 		select {
 		case t.s.batchTurns <- struct{}{}:
 			t.hasTurn = true
-			defer t.releaseTurn()
-		case <-t.called:
-			return true, nil
+		default:
 		}
 	}
-	if busy, err = t.cursor.Read(t.process); errors.Is(err, kerr.OffsetOutOfRange) {
-		err = t.s.cluster.ExplainOutOfRange(t.s.ctx, t.input.Partition, t.next)
-	}
-	return busy, err
+	return t.hasTurn
 }
 
 func (t *task) releaseTurn() {

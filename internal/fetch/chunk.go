@@ -6,6 +6,7 @@ import (
 	"errors"
 	"slices"
 	"sync"
+	"unsafe"
 
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -17,6 +18,7 @@ const (
 	bodyAt            = 12
 	magicAt           = 16
 	lastOffsetDeltaAt = 23
+	recordCountAt     = 57
 	shortestBatch     = 26 // an empty message of the oldest format
 )
 
@@ -61,6 +63,15 @@ func measure(batches []byte) (size int, next int64) {
 		next += int64(binary.BigEndian.Uint32(batches[lastOffsetDeltaAt:]))
 	}
 	return size, next
+}
+
+// leastDecoded returns the memory that the first batch takes once decoded, if it is not compressed.
+func (c *chunk) leastDecoded() int {
+	size, _ := measure(c.batches)
+	if c.batches[magicAt] < 2 || size < recordCountAt+4 {
+		return size
+	}
+	return size + int(binary.BigEndian.Uint32(c.batches[recordCountAt:]))*int(unsafe.Sizeof(kgo.Record{}))
 }
 
 // decodeNext takes the first batch off the chunk. It returns its committed data

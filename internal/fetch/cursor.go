@@ -91,14 +91,22 @@ func (c *Cursor) Close() {
 // Position is the offset after all that Read has passed.
 func (c *Cursor) Position() int64 { return c.position }
 
+// Peek returns the least memory that the next batch takes once decoded, or 0 if none is at hand.
+func (c *Cursor) Peek() (size int, err error) {
+	if len(c.current.batches) == 0 {
+		if ok, err := c.dequeue(); !ok {
+			return 0, err
+		}
+	}
+	return c.current.leastDecoded(), nil
+}
+
 // Read hands the committed data records of the next batch, if there are any,
 // to use, which must not keep them. It reports false if no batch is at hand.
 // Position has moved past the batch by the time use is called.
 func (c *Cursor) Read(use func([]*kgo.Record) error) (bool, error) {
-	if len(c.current.batches) == 0 {
-		if ok, err := c.dequeue(); !ok {
-			return false, err
-		}
+	if size, err := c.Peek(); size == 0 {
+		return false, err
 	}
 	d := decoders.Get().(*decoder)
 	defer decoders.Put(d)
@@ -199,6 +207,9 @@ func (c *Cursor) caughtUp() bool {
 // accept takes in a broker's answer, and reports whether it brought a batch.
 func (c *Cursor) accept(p *kmsg.FetchResponseTopicPartition, sent time.Time, crowded bool) bool {
 	first := c.confirmed.IsZero()
+	if p.LastStableOffset > c.stable {
+		c.dry = 0 // the earlier answers say nothing of the new records
+	}
 	c.stable, c.end, c.failures = max(c.stable, p.LastStableOffset), max(c.end, p.HighWatermark), 0
 	if sent.After(c.confirmed) {
 		c.confirmed = sent

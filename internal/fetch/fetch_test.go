@@ -196,6 +196,10 @@ func TestATailThatWasCompactedAwayCountsAsReached(t *testing.T) {
 		if cursor.reached(9) != c.reached || cursor.reached(10) || cursor.Position() != 8 {
 			t.Errorf("%+v: reached is %v at position %d", c, cursor.reached(9), cursor.Position())
 		}
+		cursor.accept(&kmsg.FetchResponseTopicPartition{HighWatermark: 12, LastStableOffset: 12}, time.Now(), true)
+		if cursor.reached(12) {
+			t.Errorf("%+v: new records that had no room in a response count as compacted away", c)
+		}
 	}
 }
 

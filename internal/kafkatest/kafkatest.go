@@ -22,7 +22,10 @@ const patience = 40 * time.Second
 // A Cluster ends with its test.
 type Cluster struct {
 	*kfake.Cluster
-	Admin  *kadm.Client
+	Admin *kadm.Client
+	// Functions are those that Plan knows.
+	Functions plan.Functions
+
 	t      testing.TB
 	client *kgo.Client
 }
@@ -51,7 +54,7 @@ func (c *Cluster) Client(opts ...kgo.Opt) *kgo.Client {
 // Plan loads a pipeline file, and gives it this cluster, a new state directory and no HTTP server.
 func (c *Cluster) Plan(file string) *plan.Plan {
 	c.t.Helper()
-	p, err := plan.Load("pipeline.yaml", []byte(file), plan.Functions{})
+	p, err := plan.Load("pipeline.yaml", []byte(file), c.Functions)
 	Must(c.t, err)
 	p.Config.Kafka.Brokers, p.Config.State.Dir, p.Config.HTTP.Listen = c.ListenAddrs(), c.t.TempDir(), ""
 	return p
@@ -70,20 +73,29 @@ func (c *Cluster) Produce(topic string, partition int32, values ...string) {
 // ProduceRecords writes records to a partition.
 func (c *Cluster) ProduceRecords(topic string, partition int32, records ...*kgo.Record) {
 	c.t.Helper()
+	largest := 0
 	for _, r := range records {
-		r.Topic, r.Partition = topic, partition
+		r.Topic, r.Partition, largest = topic, partition, max(largest, len(r.Key)+len(r.Value))
 	}
-	client := c.Client(kgo.RecordPartitioner(kgo.ManualPartitioner()), kgo.ProducerBatchMaxBytes(32<<10))
+	client := c.Client(kgo.RecordPartitioner(kgo.ManualPartitioner()), kgo.ProducerBatchMaxBytes(int32(largest+32<<10)))
 	defer client.Close()
 	Must(c.t, client.ProduceSync(c.t.Context(), records...).FirstErr())
 }
 
 // Committed returns the values that a read_committed consumer can see now, partition by partition.
-func (c *Cluster) Committed(topic string) []string {
+func (c *Cluster) Committed(topic string) (values []string) {
+	c.t.Helper()
+	for _, r := range c.CommittedRecords(topic) {
+		values = append(values, string(r.Value))
+	}
+	return values
+}
+
+// CommittedRecords is Committed, with the whole records.
+func (c *Cluster) CommittedRecords(topic string) (records []*kgo.Record) {
 	c.t.Helper()
 	ctx, cancel := context.WithTimeout(c.t.Context(), patience)
 	defer cancel()
-	var values []string
 	for _, p := range c.PartitionInfos(topic) {
 		client := c.Client(kgo.FetchIsolationLevel(kgo.ReadCommitted()), kgo.KeepControlRecords(),
 			kgo.ConsumePartitions(map[string]map[int32]kgo.Offset{topic: {p.Partition: kgo.NewOffset().AtStart()}}))
@@ -92,13 +104,13 @@ func (c *Cluster) Committed(topic string) []string {
 			Must(c.t, fetches.Err())
 			for _, r := range fetches.Records() {
 				if next = r.Offset + 1; !r.Attrs.IsControl() {
-					values = append(values, string(r.Value))
+					records = append(records, r)
 				}
 			}
 		}
 		client.Close()
 	}
-	return values
+	return records
 }
 
 // Must ends the test on an error.
