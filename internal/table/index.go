@@ -16,7 +16,7 @@ import (
 type index struct {
 	layout  format.EventLayout
 	host    operators.Host
-	entries *statestore.OrderedCells[struct{}]
+	entries *statestore.OrderedCells[entry]
 
 	oldEntry, newEntry, from, to []byte
 	row                          record.Row
@@ -51,8 +51,9 @@ func (x *index) Receive(c *record.Change) error {
 	if c.New == nil {
 		return nil
 	}
-	if x.entries.Get(x.newEntry) == nil {
-		x.entries.Upsert(x.newEntry)
+	if held := x.entries.Get(x.newEntry); held == nil || held.deleted {
+		held, _ = x.entries.Upsert(x.newEntry)
+		held.deleted = false
 	}
 	_, x.change = c.Split()
 	return x.host.Emit(&x.change)
@@ -64,26 +65,26 @@ func (x *index) appendEntry(dst []byte, event record.Row) []byte {
 
 func (x *index) delete(old record.Row, time int64) error {
 	x.oldEntry = x.appendEntry(x.oldEntry[:0], old)
+	x.from = record.AppendValue(x.from[:0], old[x.layout.KafkaKey()])
+	x.to = append(append(x.to[:0], x.from...), 0xFF) // above the tag of any value
 	if x.namesItsRow(old) {
-		x.entries.Delete(x.oldEntry)
+		x.forget(old)
 		x.change = record.Change{Old: old, OldTime: time}
 		return x.host.Emit(&x.change)
 	}
-	x.from = record.AppendValue(x.from[:0], old[x.layout.KafkaKey()])
-	x.to = append(append(x.to[:0], x.from...), 0xFF) // above the tag of any value
 	x.row = append(x.row[:0], old...)
-	for entry := range x.entries.Ascend(x.from, x.to) {
-		if bytes.Equal(entry, x.newEntry) {
+	for key := range x.entries.Ascend(x.from, x.to) {
+		if bytes.Equal(key, x.newEntry) {
 			continue
 		}
-		r := record.NewReader(entry[len(x.from):])
+		r := record.NewReader(key[len(x.from):])
 		for _, i := range x.layout.PrimaryKey {
 			x.row[i] = r.Value()
 		}
 		if err := r.Err(); err != nil {
 			return err
 		}
-		x.entries.Delete(entry)
+		x.entries.Delete(key)
 		x.change = record.Change{Old: x.row, OldTime: time}
 		if err := x.host.Emit(&x.change); err != nil {
 			return err
@@ -92,10 +93,34 @@ func (x *index) delete(old record.Row, time int64) error {
 	return nil
 }
 
+// forget removes the entry of a row. A deleted one that looks like filler is
+// only marked, for as long as its Kafka key has other rows: were its delete
+// delivered again and taken for filler, they would all go with it.
+func (x *index) forget(old record.Row) {
+	if isUpdate := len(x.newEntry) > 0; !isUpdate && x.looksLikeFiller(old) {
+		held, _ := x.entries.Upsert(x.oldEntry)
+		held.deleted = true
+	} else {
+		x.entries.Delete(x.oldEntry)
+	}
+	for _, held := range x.entries.Ascend(x.from, x.to) {
+		if !held.deleted {
+			return
+		}
+	}
+	for key := range x.entries.Ascend(x.from, x.to) {
+		x.entries.Delete(key)
+	}
+}
+
+func (x *index) looksLikeFiller(old record.Row) bool {
+	return slices.ContainsFunc(x.layout.PrimaryKey, func(i int) bool { return isBlank(old[i]) })
+}
+
 // namesItsRow tells a real primary key from the filler in an event that gives
 // only its Kafka key: null or, from Debezium for a NOT NULL column, "" or 0.
 func (x *index) namesItsRow(old record.Row) bool {
-	if !slices.ContainsFunc(x.layout.PrimaryKey, func(i int) bool { return isBlank(old[i]) }) {
+	if !x.looksLikeFiller(old) {
 		return true
 	}
 	given := slices.ContainsFunc(x.layout.PrimaryKey, func(i int) bool { return !old[i].IsNull() })
@@ -109,9 +134,21 @@ func isBlank(v record.Value) bool {
 	return v.Text() == "" && v.Int() == 0
 }
 
+type entry struct{ deleted bool }
+
 type entryCodec struct{}
 
-// Append writes a byte, since an empty value could be taken for a tombstone.
-func (entryCodec) Append(dst []byte, _ *struct{}) []byte { return append(dst, 0) }
-func (entryCodec) Decode([]byte, *struct{}) error        { return nil }
-func (entryCodec) Size(*struct{}) int                    { return 0 }
+// Append always writes a byte, since an empty value could be taken for a tombstone.
+func (entryCodec) Append(dst []byte, e *entry) []byte {
+	if e.deleted {
+		return append(dst, 1)
+	}
+	return append(dst, 0)
+}
+
+func (entryCodec) Decode(src []byte, e *entry) error {
+	e.deleted = bytes.Equal(src, []byte{1})
+	return nil
+}
+
+func (entryCodec) Size(*entry) int { return 0 }

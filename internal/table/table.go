@@ -12,7 +12,7 @@
 // The index stores one cell for each row whose Kafka key lacks its primary key:
 //
 //	key    the Kafka key as a string value, the fields of the primary key
-//	value  the byte 0
+//	value  the byte 0, or 1 for a deleted row whose primary key looks like filler
 package table
 
 import (

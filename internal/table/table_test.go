@@ -163,15 +163,45 @@ func TestAPrimaryKeyThatDebeziumDoesNotRepeat(t *testing.T) {
 		{`{"id":1}`, event("u", "null", row(1, "a")), ""},
 		{`{"id":1}`, event("u", "null", row(1, "b")), "-D [1 a]@1 +I [1 b]@3"},
 		{`{"id":1}`, event("d", row(1, ""), "null"), "-D [1 b]@3"},
+		// A real "" is updated, and both events come again.
+		{`{"id":3}`, event("c", "null", row(3, "")), "+I [3 ]@5"},
+		{`{"id":3}`, event("u", row(3, ""), row(3, "x")), "-D [3 ]@5 +I [3 x]@6"},
+		{`{"id":3}`, event("c", "null", row(3, "")), "+I [3 ]@7"},
+		{`{"id":3}`, event("u", row(3, ""), row(3, "x")), "-D [3 ]@7"},
+		{`{"id":3}`, event("d", row(3, ""), "null"), "-D [3 x]@6"},
 		// Rows may share a Kafka key if their events name them.
-		{`{"id":2}`, event("c", "null", row(2, "")), "+I [2 ]@5"},
-		{`{"id":2}`, event("c", "null", row(2, "c")), "+I [2 c]@6"},
-		{`{"id":2}`, event("d", row(2, ""), "null"), "-D [2 ]@5"},
+		{`{"id":2}`, event("c", "null", row(2, "")), "+I [2 ]@10"},
+		{`{"id":2}`, event("c", "null", row(2, "c")), "+I [2 c]@11"},
+		{`{"id":2}`, event("d", row(2, ""), "null"), "-D [2 ]@10"},
 		{`{"id":2}`, event("d", row(2, "d"), "null"), ""},
-		{`{"id":2}`, event("d", row(2, "c"), "null"), "-D [2 c]@6"},
+		{`{"id":2}`, event("d", row(2, "c"), "null"), "-D [2 c]@11"},
 	})
 	if n := f.store.Entries(); n > 0 {
 		t.Errorf("%d entries are left", n)
+	}
+}
+
+func TestARepeatedDeleteOfRowZeroSparesItsSiblings(t *testing.T) {
+	const order = `{"order":7}`
+	f := story(t, format.Debezium, []int{0}, [][3]string{
+		{order, event("c", "null", row(0, "a")), "+I [0 a]@1"},
+		{order, event("c", "null", row(1, "b")), "+I [1 b]@2"},
+		{order, event("d", row(0, "a"), "null"), "-D [0 a]@1"},
+		{order, event("d", row(0, "a"), "null"), ""},
+		{order, event("c", "null", row(0, "c")), "+I [0 c]@5"},
+		{order, event("d", row(1, "b"), "null"), "-D [1 b]@2"},
+		{order, event("c", "null", row(2, "d")), "+I [2 d]@7"},
+		{order, event("d", row(0, "c"), "null"), "-D [0 c]@5"},
+	})
+	f.store.Commit()
+	f.store.Restart()
+	f.open()
+	f.send(order, event("d", row(0, "c"), "null"))
+	if f.store.Entries() == 0 {
+		t.Error("after a restart, the repeated delete took row 2 with it")
+	}
+	if f.send(order, event("d", row(2, "d"), "null")); f.store.Entries() > 0 {
+		t.Errorf("%d entries are left", f.store.Entries())
 	}
 }
 
