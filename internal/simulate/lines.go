@@ -23,6 +23,7 @@ const maxLine = 2*format.MaxRecordBytes + 1<<20
 func eachLine(ctx context.Context, input io.Reader, name string, visit func(line []byte, number int) error) error {
 	lines := bufio.NewScanner(transform.NewReader(input, unicode.BOMOverride(encoding.Nop.NewDecoder())))
 	lines.Buffer(make([]byte, 64<<10), maxLine)
+	lines.Split(splitLines())
 	number := 1
 	for ; lines.Scan(); number++ {
 		if err := ctx.Err(); err != nil {
@@ -41,6 +42,20 @@ func eachLine(ctx context.Context, input io.Reader, name string, visit func(line
 		return fmt.Errorf("reading %s: %w", name, err)
 	}
 	return nil
+}
+
+// splitLines is bufio.ScanLines without its search of the whole line after each
+// read, which takes seconds for one of some megabytes.
+func splitLines() bufio.SplitFunc {
+	searched := 0
+	return func(data []byte, atEOF bool) (int, []byte, error) {
+		if !atEOF && bytes.IndexByte(data[searched:], '\n') < 0 {
+			searched = len(data)
+			return 0, nil, nil
+		}
+		searched = 0
+		return bufio.ScanLines(data, atEOF)
+	}
 }
 
 // A promptReader flushes the output before each read, which may wait for a

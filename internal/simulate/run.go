@@ -14,6 +14,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/cockroachdb/pebble/v2/vfs"
+
 	"github.com/mullion/mullion/internal/engine"
 	"github.com/mullion/mullion/internal/format"
 	"github.com/mullion/mullion/internal/plan"
@@ -29,6 +31,9 @@ type Options struct {
 	RecordsIn, RecordsOut bool
 	NoFlush               bool
 	Logger                *slog.Logger
+
+	// disk holds the state; nil is the real one.
+	disk vfs.FS
 }
 
 // maxPartitions bounds the tasks that an input can ask for.
@@ -49,10 +54,29 @@ type simulation struct {
 func Run(ctx context.Context, p *plan.Plan, input io.Reader, output io.Writer, o Options) (err error) {
 	dir, err := os.MkdirTemp("", "mullion-simulate-")
 	if err != nil {
-		return err
+		return fmt.Errorf("a simulation needs a temporary directory: %w", err)
 	}
 	defer func() { err = errors.Join(err, os.RemoveAll(dir)) }()
 
+	// Pebble must not get control back after a fatal error, so the work may never return.
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
+	ended := make(chan error, 1)
+	end := func(err error) {
+		select {
+		case ended <- err:
+		default:
+		}
+	}
+	store := statestore.Options{Memory: int64(p.Config.State.Memory), Logger: o.Logger, FS: o.disk, Fatal: func(cause error) {
+		end(fmt.Errorf("the state in %s failed: %w; TMPDIR chooses another place", dir, cause))
+		select {}
+	}}
+	go func() { end(runIn(ctx, dir, store, p, input, output, o)) }()
+	return <-ended
+}
+
+func runIn(ctx context.Context, dir string, store statestore.Options, p *plan.Plan, input io.Reader, output io.Writer, o Options) (err error) {
 	s := &simulation{Options: o, plan: p, output: bufio.NewWriterSize(output, 64<<10)}
 	partitions := Partitions(p)[:1]
 	if o.RecordsIn {
@@ -71,7 +95,7 @@ func Run(ctx context.Context, p *plan.Plan, input io.Reader, output io.Writer, o
 		input = spool
 	}
 
-	db, err := statestore.Open(filepath.Join(dir, "state"), statestore.Options{Memory: int64(p.Config.State.Memory), Logger: o.Logger})
+	db, err := statestore.Open(filepath.Join(dir, "state"), store)
 	if err != nil {
 		return err
 	}
