@@ -125,5 +125,9 @@ func (a *app) load(path string) (*plan.Plan, error) {
 	if err = errors.Join(err, file.Close()); err != nil {
 		return nil, usageError{err}
 	}
-	return plan.Load(path, text, plan.Functions(a.functions))
+	p, err := plan.Load(path, text, plan.Functions(a.functions))
+	if err == nil {
+		p.LogWarnings(a.fullLogger)
+	}
+	return p, err
 }

@@ -3,6 +3,7 @@ package cli
 import (
 	"bytes"
 	"encoding/binary"
+	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
@@ -124,6 +125,37 @@ sinks: [{topic: out, changelog: upsert}]`)
 	}
 }
 
+func TestSimulateFollowsTheValueOfANumber(t *testing.T) {
+	const source = "name: x\nsinks: [topic: out]\nsource: {topics: [in], fields: {x: double, ts: timestamp}, time: {field: ts, out_of_order: 0s}}\n"
+	for _, c := range []struct{ name, steps, input, want string }{
+		{
+			"zero has no sign", "[window: {group_by: [x], tumbling: 1s, select: {n: count()}}, keep: [x, n]]",
+			`{"x":-0.0,"ts":0} {"x":0,"ts":0} {"x":"-1e-999","ts":0}`, `{"x":0.0,"n":3}`,
+		},
+		{
+			"a gap need not be an int", "[window: {session: {gap: x * 1000}, select: {ms: window_end - window_start}}, keep: ms]",
+			`{"x":1.5,"ts":0} {"x":0.0005,"ts":5000}`, `{"ms":1500} {"ms":1}`,
+		},
+	} {
+		got := invoke(t, strings.ReplaceAll(c.input, " ", "\n"), "simulate", writeFile(t, "p.yaml", source+"steps: "+c.steps))
+		if strings.Join(strings.Fields(got.stdout), " ") != c.want {
+			t.Errorf("%s: got %+v, want %s", c.name, got, c.want)
+		}
+	}
+}
+
+func TestSimulateKeepsLongLinesApart(t *testing.T) {
+	var input, want strings.Builder
+	for _, size := range []int{1, 70_000, 4096, 0, 2 << 20, 3} {
+		fmt.Fprintf(&input, "{\"s\":%q}\r\n", strings.Repeat("x", size))
+		fmt.Fprintf(&want, "{\"s\":%d}\n", size)
+	}
+	file := writeFile(t, "p.yaml", "{name: x, source: {topics: in, fields: {s: string}}, steps: [map: {s: len(s)}], sinks: [topic: out]}")
+	if got := invoke(t, input.String(), "simulate", file); got.stdout != want.String() {
+		t.Errorf("got %+v, want %s", got, want.String())
+	}
+}
+
 func TestExitStatus(t *testing.T) {
 	bad := writeFile(t, "bad.yaml", strings.Replace(totals, "tumbling", "tumbeling", 1))
 	for _, c := range []struct {
@@ -140,6 +172,12 @@ func TestExitStatus(t *testing.T) {
 		{[]string{"simulate", t.TempDir()}, 2, "is a directory"},
 		{[]string{"simulate", writeFile(t, "p.yaml", totals), "absent.jsonl"}, 2, "absent.jsonl"},
 		{[]string{"simulate", bad}, 2, "bad.yaml:7:"},
+		{[]string{"check", bad}, 2, "bad.yaml:7:"},
+		{[]string{"check", writeFile(t, "p.yaml", strings.Replace(totals, "topic: out", "topic: out, op_field: kind", 1))}, 0, "p.yaml:9:22: sinks.op_field: has no effect"},
+		{[]string{"check", writeFile(t, "p.yaml", totals)}, 0, "shuffle by [user]"},
+		{[]string{"run", bad}, 2, "bad.yaml:7:"},
+		{[]string{"run", bad, "--flush"}, 2, "--flush needs --stop-at-end"},
+		{[]string{"demo", "--duration", "-1s"}, 2, "--duration"},
 	} {
 		if got := invoke(t, "", c.args...); got.status != c.status || !strings.Contains(got.stdout+got.stderr, c.text) {
 			t.Errorf("%v: got %+v, want status %d and %q", c.args, got, c.status, c.text)

@@ -19,8 +19,8 @@ const (
 var (
 	identifier  = regexp.MustCompile(`^[\pL_][\pL\p{Nd}_]*$`)
 	notForKafka = regexp.MustCompile(`[^a-zA-Z0-9._-]`)
-	// reservedWords could not be read by an expression if they named fields.
-	reservedWords = []string{"true", "false", "nil", "not", "and", "or", "in"}
+	// reservedWords would silently stand for their own values in an expression.
+	reservedWords = []string{"true", "false", "nil"}
 )
 
 func checkFieldName(name string, ofSource bool) error {

@@ -44,6 +44,9 @@ func Parse(name string, text []byte, functions Functions) (*Pipeline, error) {
 // Describe writes the plan, as the check command does.
 func (p *Pipeline) Describe(w io.Writer) error { return p.plan.Describe(w) }
 
+// Warnings returns the keys that the file gives, but that have no effect where they stand.
+func (p *Pipeline) Warnings() config.Errors { return p.plan.Warnings.Sorted() }
+
 // Config returns what the file says. Its Kafka, State and HTTP may be changed before Run.
 func (p *Pipeline) Config() *config.Pipeline { return p.plan.Config }
 

@@ -21,6 +21,8 @@ type function struct {
 	variadic bool // the last parameter may repeat
 	// build gets arguments that are converted to the parameters' types, and no bare nil.
 	build builder
+	// typesNil lets build have a bare nil too, so that the null result gets a type.
+	typesNil bool
 }
 
 func takes(params ...record.Type) function { return function{params: params} }
@@ -42,7 +44,12 @@ func (f function) does(build builder) function {
 
 // gives completes a function whose result has one type.
 func (f function) gives(t record.Type, compute func(arguments) (record.Value, error)) function {
-	return f.does(func(args []*node) (*node, error) { return nary(t, args, compute), nil })
+	return f.does(func(args []*node) (*node, error) { return nary(t, args, compute), nil }).evenOfNil()
+}
+
+func (f function) evenOfNil() function {
+	f.typesNil = true
+	return f
 }
 
 func (f function) call(name string, args []*node) (*node, error) {
@@ -56,7 +63,7 @@ func (f function) call(name string, args []*node) (*node, error) {
 			return nil, fmt.Errorf("%s: %w", name, err)
 		}
 	}
-	if slices.ContainsFunc(args, isNil) {
+	if !f.typesNil && slices.ContainsFunc(args, isNil) {
 		return constant(nilType, null), nil
 	}
 	n, err := f.build(converted)

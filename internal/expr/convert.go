@@ -197,13 +197,13 @@ func mismatchHint(a, b record.Type) string {
 var conversionFunctions = map[string]function{
 	"int":     converter(intType, toInt),
 	"float":   converter(doubleType, toDouble),
-	"decimal": takes(anyType, intType, intType).does(decimalOf),
-	"string":  takes(anyType).does(stringOf),
+	"decimal": takes(anyType, intType, intType).does(decimalOf).evenOfNil(),
+	"string":  takes(anyType).does(stringOf).evenOfNil(),
 	"type":    takes(anyType).does(typeOf),
 }
 
 func converter(t record.Type, to func(record.Value) (record.Value, error)) function {
-	return takes(anyType).does(func(args []*node) (*node, error) { return explicitly(args[0], t, to) })
+	return takes(anyType).does(func(args []*node) (*node, error) { return explicitly(args[0], t, to) }).evenOfNil()
 }
 
 // explicitly converts a number, or text or json that holds one.

@@ -42,6 +42,12 @@ var sqlHints = map[string]string{
 	"mod":       "write x % y",
 }
 
+// Parses reports whether source has the syntax of an expression.
+func Parses(source string) bool {
+	_, err := parse(source)
+	return err == nil
+}
+
 func parse(source string) (ast.Node, error) {
 	switch {
 	case len(source) > maxSource:

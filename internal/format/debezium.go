@@ -2,6 +2,7 @@ package format
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/mullion/mullion/record"
 )
@@ -89,6 +90,8 @@ func (d *Decoder) decodeChange(r *Record, op string) error {
 	if err := d.readRecordFields(r); err != nil {
 		return err
 	}
+	d.openDocuments(e.before)
+	d.openDocuments(e.after)
 	var change record.Change
 	var err error
 	if op == "u" || op == "d" {
@@ -109,6 +112,19 @@ func (d *Decoder) decodeChange(r *Record, op string) error {
 	}
 	d.changes = append(d.changes, change)
 	return nil
+}
+
+// openDocuments lets paths lead into the columns of a row that hold a JSON
+// object in a string, which is how the connectors send json and jsonb.
+func (d *Decoder) openDocuments(image *node) {
+	for _, column := range image.children {
+		if raw := column.raw; column.children != nil && strings.HasPrefix(raw, `"`) {
+			if scan(d.scratch.unquote(raw), column, MaxDepth) != nil {
+				column.forget() // it is only text, and a path through it gives null
+			}
+			column.raw = raw
+		}
+	}
 }
 
 // readEventKey fills the fields from the key, and the hidden one that holds it.
@@ -198,7 +214,11 @@ func (d *Decoder) readImage(row record.Row, columns []column) (err error) {
 	var unavailable []byte
 	for _, c := range columns {
 		if !d.scratch.isPlaceholder(c.top.raw) {
-			if row[c.index], err = d.fromConnect(c.node.raw, c.spec, d.value.logicalType(c.index)); err != nil {
+			logical := d.value.logicalType(c.index)
+			if c.node != c.top && strings.HasPrefix(c.top.raw, `"`) {
+				logical.form = plainText // Connect has spelled nothing inside a document
+			}
+			if row[c.index], err = d.fromConnect(c.node.raw, c.spec, logical); err != nil {
 				return err
 			}
 			continue

@@ -201,3 +201,17 @@ func TestUnavailableValues(t *testing.T) {
 		}
 	}
 }
+
+func TestPathsLeadIntoJSONColumns(t *testing.T) {
+	row := func(doc string) string { return fmt.Sprintf(`{"doc":%q}`, doc) }
+	spec := SourceSpec{Changelog: Debezium, Fields: fields("city string value.doc.to.city", "price decimal(6,2) value.doc.price", "doc string")}
+	expect(t, spec, [][3]string{
+		{"1", event("c", "null", row(`{"to": {"city": "Malm\u00f6"}, "price": 1.5}`)), `+["Malmö",1.50,"{\"to\": {\"city\": \"Malm\\u00f6\"}, \"price\": 1.5}"]@1`},
+		{"1", event("c", "null", row(`{"price":"1234"}`)), `+[null,1234.00,"{\"price\":\"1234\"}"]@1`},
+		{"1", event("c", "null", row(`{"price":2,`)), `+[null,null,"{\"price\":2,"]@1`},
+		{"1", event("c", "null", row("")), `+[null,null,""]@1`},
+		{"1", event("c", "null", row(`{"price":"dear"}`)), `bad: field price ... "dear"`},
+		{"1", event("u", "null", row(placeholder)), `+[?,?,?]@1`},
+		{null, event("d", row(`{"price":3}`), "null"), `-[null,3.00,"{\"price\":3}"]`},
+	})
+}

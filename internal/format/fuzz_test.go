@@ -54,7 +54,7 @@ func TestEverySpellingGivesTheSameRow(t *testing.T) {
 		x, b := rapid.Float64Range(-math.MaxFloat64, math.MaxFloat64).Draw(t, "x"), rapid.Bool().Draw(t, "b")
 		at := rapid.Int64Range(record.MinTimestamp, record.MaxTimestamp).Draw(t, "at")
 		want := record.Row{
-			record.String(s), record.Int(n), record.Double(x), record.NewDecimal(n, 4).Value(),
+			record.String(s), record.Int(n), record.Double(x + 0), record.NewDecimal(n, 4).Value(), // -0 + 0 is 0
 			record.Bool(b), record.Timestamp(at), record.JSON("[1,2]"), record.String(deep),
 		}
 		text := spell(t, map[string]any{

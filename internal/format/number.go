@@ -40,6 +40,9 @@ func parseDouble(text string) (float64, bool) {
 		return 0, false
 	}
 	f, err := strconv.ParseFloat(text, 64)
+	if f == 0 {
+		f = 0 // -0 would be a group of its own
+	}
 	return f, err == nil
 }
 

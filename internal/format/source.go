@@ -22,6 +22,8 @@ type FieldSpec struct {
 
 // A SourceSpec says how to read a source's records.
 type SourceSpec struct {
+	// Topics counts the topics that are read, each of which may hold only some of the fields.
+	Topics    int
 	Fields    []FieldSpec
 	Changelog Changelog
 	// OpField is the key that holds the op of a Retract record; by default "op".

@@ -14,6 +14,8 @@ import (
 const (
 	// earlyRecords is how many good records may lack a field before it looks misspelt.
 	earlyRecords = 100
+	// earlyRecordsOfEach is how many of them every topic must have given.
+	earlyRecordsOfEach = 10
 	// surveyedPaths and surveyedKeyBytes bound what is remembered for a suggestion.
 	surveyedPaths, surveyedKeyBytes = 1000, 256
 )
@@ -25,6 +27,7 @@ type survey struct {
 
 	mu        sync.Mutex
 	records   int
+	byTopic   map[string]int
 	concluded bool
 	// missing is by field, and says that no record has held it yet.
 	missing []bool
@@ -36,7 +39,7 @@ type survey struct {
 }
 
 func newSurvey(s *Source) *survey {
-	v := &survey{spec: &s.spec, known: map[string]bool{}}
+	v := &survey{spec: &s.spec, known: map[string]bool{}, byTopic: map[string]int{}}
 	for _, f := range s.spec.Fields {
 		v.missing = append(v.missing, f.From.Root <= FromHeader)
 	}
@@ -59,14 +62,14 @@ func (v *survey) observe(d *Decoder, r *Record, good bool) bool {
 	if !good || d.source.NeedsTable() && (len(d.changes) == 0 || d.changes[0].New == nil) {
 		return true
 	}
-	if v.count(d, r) {
-		return true
+	wantsMore, complete := v.count(d, r)
+	if complete {
+		v.conclude(d.warn)
 	}
-	v.conclude(d.warn)
-	return false
+	return wantsMore
 }
 
-func (v *survey) count(d *Decoder, r *Record) (wantsMore bool) {
+func (v *survey) count(d *Decoder, r *Record) (wantsMore, complete bool) {
 	v.mu.Lock()
 	defer v.mu.Unlock()
 	for _, b := range d.ofRecord {
@@ -79,7 +82,7 @@ func (v *survey) count(d *Decoder, r *Record) (wantsMore bool) {
 	v.sawArray = v.sawArray || d.array == nil || d.array.raw != ""
 	v.sawElement = v.sawElement || len(d.changes) > 0
 	if v.concluded || v.sawArray && !slices.Contains(v.missing, true) {
-		return false
+		return false, true
 	}
 	v.gather(jx.DecodeStr(d.value.text), Path{Root: FromValue})
 	v.gather(jx.DecodeStr(d.key.text), Path{Root: FromKey})
@@ -87,7 +90,12 @@ func (v *survey) count(d *Decoder, r *Record) (wantsMore bool) {
 		v.remember(Path{Root: FromHeader}, h.Key)
 	}
 	v.records++
-	return v.records < earlyRecords
+	v.byTopic[r.Topic]++
+	complete = v.records >= earlyRecords && len(v.byTopic) >= v.spec.Topics
+	for _, records := range v.byTopic {
+		complete = complete && records >= earlyRecordsOfEach
+	}
+	return !complete && v.byTopic[r.Topic] < earlyRecords, complete
 }
 
 // gather remembers the paths in a value, which is valid or empty.

@@ -58,3 +58,22 @@ func TestDecodersShareOneWarning(t *testing.T) {
 		t.Errorf("%q; still surveying: %t, %t", warnings, decoders[0].early, decoders[1].early)
 	}
 }
+
+func TestTheWarningWaitsForEveryTopic(t *testing.T) {
+	var warnings []string
+	warn := func(message string) { warnings = append(warnings, message) }
+	source := newSource(t, SourceSpec{Topics: 2, Fields: fields("refund int", "never int")})
+	orders, refunds := source.NewDecoder(warn), source.NewDecoder(warn)
+	for range 2 * earlyRecords {
+		decode(orders, &Record{Topic: "orders", Value: []byte(`{}`)})
+	}
+	if len(warnings) > 0 || orders.early {
+		t.Fatalf("before any refund: %q; still surveying: %t", warnings, orders.early)
+	}
+	for range earlyRecordsOfEach {
+		decode(refunds, &Record{Topic: "refunds", Value: []byte(`{"refund":1}`)})
+	}
+	if len(warnings) != 1 || !strings.HasPrefix(warnings[0], "field never ") {
+		t.Errorf("got %q, want one warning about the field never", warnings)
+	}
+}

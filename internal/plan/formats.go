@@ -21,10 +21,10 @@ type Subject struct {
 func (b *builder) checkSourceFormat(c *config.Source) {
 	switch binary := config.InRegistry(c.Format); {
 	case c.Refused("format"):
-	case binary && c.Has("decimal_strings") && c.Changelog == config.Debezium:
-		b.refuse(c.KeyAt("decimal_strings"), "source.decimal_strings", "has no use with format: %s, whose schema says what a string is; remove it", c.Format)
-	case !binary && c.Has("key_format"):
-		b.refuse(c.KeyAt("key_format"), "source.key_format", "has no use with format: %s; remove it", c.Format)
+	case binary && c.Changelog == config.Debezium:
+		b.ignore(&c.Section, "source", "decimal_strings", "with format: %s, whose schema says what a string is", c.Format)
+	case !binary:
+		b.ignore(&c.Section, "source", "key_format", "with format: %s", c.Format)
 	}
 }
 

@@ -79,9 +79,8 @@ func (b *builder) top(n *node, in *stream, c *config.Top) {
 	n.state = fmt.Sprintf("up to %d rows per group", c.Limit) + retention(c.TTL)
 	switch {
 	case spec.PerWindow:
-		if c.TTL != 0 {
-			b.refuse(c.KeyAt("ttl"), "top.ttl", "has no use here, where each group is emitted and forgotten as its window ends; remove it")
-		}
+		b.ignore(&c.Section, "top", "ttl", "here, where each group is emitted and forgotten as its window ends")
+		delete(n.settings, "ttl")
 		n.timeDriven, n.out.windowMarks = true, in.windowMarks
 		n.settings["emitting"] = "once per window"
 		n.state = fmt.Sprintf("up to %d rows per group, until its window ends", c.Limit)

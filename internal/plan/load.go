@@ -71,6 +71,15 @@ func (b *builder) refuse(pos config.Position, path, format string, args ...any) 
 	})
 }
 
+// ignore warns of a key that changes no result.
+func (b *builder) ignore(s *config.Section, path, key, format string, args ...any) {
+	if s.Has(key) {
+		b.plan.Warnings = append(b.plan.Warnings, config.Error{
+			File: b.plan.Config.File, Position: s.KeyAt(key), Message: path + "." + key + ": has no effect " + fmt.Sprintf(format, args...),
+		})
+	}
+}
+
 // refuseUnknown reports a name that is not among the known ones, and returns the one that was meant, if any.
 func (b *builder) refuseUnknown(name config.Name, path, noun string, known []string) (meant string) {
 	problem := fmt.Sprintf("unknown %s %s", noun, format.Quote(name.Text))
@@ -169,8 +178,10 @@ func (b *builder) refuseExpr(source config.Expr, path string, err error) {
 	if located, ok := errors.AsType[*expr.Error](err); ok {
 		offset = located.Offset
 	}
+	// Text that is taken for an expression does not parse, or names no field.
+	mayBeText := strings.HasPrefix(err.Error(), "unknown field") || !expr.Parses(source.Text)
 	hint := ""
-	if source.Quoted && !strings.ContainsAny(source.Text, `()"'<>=&|!?*+`) {
+	if source.Quoted && mayBeText && !strings.ContainsAny(source.Text, `()"'<>=&|!?*+`) {
 		hint = fmt.Sprintf(" (YAML removes the outer quotes: for a string, write %s)", source.AsLiteral())
 	}
 	b.refuse(source.At(offset), path, "%v%s", err, hint)
@@ -182,7 +193,7 @@ func (b *builder) typeOf(compiled *expr.Expr, source config.Expr, path string) r
 		return record.Type{}
 	}
 	if compiled.Type.Kind == record.KindNull && !b.followsError(compiled) {
-		b.refuse(source.Pos, path, `this is always nil, which has no type; for a null int write 'false ? 0 : nil', and likewise for other types`)
+		b.refuse(source.Pos, path, `this is always nil, which has no type; write int(nil), float(nil), string(nil), decimal(nil, 12, 2) or from_millis(nil)`)
 	}
 	return compiled.Type
 }

@@ -6,6 +6,7 @@
 package plan
 
 import (
+	"log/slog"
 	"slices"
 
 	"github.com/mullion/mullion/aggregates"
@@ -26,6 +27,8 @@ type Plan struct {
 	OnBadRecord config.BadRecordPolicy
 	// DeadLetterTopic and LateTopic are empty if they are never written.
 	DeadLetterTopic, LateTopic string
+	// Warnings name the keys that the file gives, but that have no effect where they stand.
+	Warnings config.Errors
 
 	// nodes are the steps of all stages, with what the planner knows about them.
 	nodes []*node
@@ -33,6 +36,13 @@ type Plan struct {
 	origin settings
 	// notes are advice about a pipeline that is valid.
 	notes []string
+}
+
+// LogWarnings logs the Warnings, in the order of the file.
+func (p *Plan) LogWarnings(logger *slog.Logger) {
+	for _, warning := range p.Warnings.Sorted() {
+		logger.Warn(warning.Error())
+	}
 }
 
 // Timed reports whether any step reads the watermark.

@@ -123,6 +123,9 @@ func stages(t *testing.T, p *plan.Plan) string {
 	for _, match := range resultLines.FindAllStringSubmatch(describe(t, p), -1) {
 		lines = append(lines, match[1])
 	}
+	for _, warning := range p.Warnings.Sorted() {
+		lines = append(lines, "warning: "+warning.Error())
+	}
 	return strings.Join(lines, "\n")
 }
 

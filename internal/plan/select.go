@@ -49,7 +49,7 @@ func (b *builder) selection(n *node, in *stream, group record.Schema, firstResul
 		}
 		n.settings["select."+entry.Name.Text] = compiled.Text + whereText(site.where)
 		if site.where != nil && !site.called {
-			b.refuse(entry.Value.KeyAt("where"), path+".where", "has no use, since the value calls no aggregate function; remove it")
+			b.ignore(&entry.Value.Section, path, "where", "on a value that calls no aggregate function")
 		}
 	}
 	n.settings["the order of select"] = list(s.fields.Names())

@@ -45,7 +45,9 @@ func (b *builder) sink(in *stream, c *config.Sink) Sink {
 		Where:     b.compileAs(in, c.Where, record.KindBool, "sinks.where"),
 		Compacted: c.Changelog == config.Upsert,
 	}
-	b.onlyWithChangelog(&c.Section, "sinks", "op_field", c.Changelog, config.Retract)
+	if c.Changelog != config.Retract {
+		b.ignore(&c.Section, "sinks", "op_field", "with changelog: %s", c.Changelog)
+	}
 	if c.Changelog == config.Append && in.updating() && !c.Refused("changelog") {
 		b.refuse(c.At("changelog"), "sinks.changelog", "the results update, because %s, and append cannot take a row back; "+
 			"write changelog: retract (each change, with an op field), upsert (the latest row per key) or debezium (before and after)", in.updates)

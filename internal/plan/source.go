@@ -82,6 +82,7 @@ func (b *builder) sourceSpec(c *config.Source) format.SourceSpec {
 		return parsed
 	}
 	spec := format.SourceSpec{
+		Topics:      len(c.Topics),
 		Changelog:   format.Changelog(c.Changelog),
 		OpField:     c.OpField,
 		Explode:     path(c.Explode, c.At("explode"), "source.explode"),
@@ -136,17 +137,21 @@ func (b *builder) timeField(rows *stream, name config.Name) int {
 }
 
 func (b *builder) checkSourceKeys(c *config.Source) {
-	b.onlyWithChangelog(&c.Section, "source", "op_field", c.Changelog, config.Retract)
-	b.onlyWithChangelog(&c.Section, "source", "decimal_strings", c.Changelog, config.Debezium)
+	b.onlyWithChangelog(c, "op_field", config.Retract)
+	b.onlyWithChangelog(c, "decimal_strings", config.Debezium)
 	if c.Has("partitioned_by") && len(c.Topics) > 1 {
 		b.refuse(c.KeyAt("partitioned_by"), "source.partitioned_by",
 			"with several topics, equal values are in several partitions; remove it, and the rows are shuffled")
 	}
 }
 
-func (b *builder) onlyWithChangelog(s *config.Section, path, key string, actual, needed config.Changelog) {
-	if s.Has(key) && actual != needed && !s.Refused("changelog") {
-		b.refuse(s.KeyAt(key), path+"."+key, "has no use with changelog: %s; remove it, or set changelog: %s", actual, needed)
+func (b *builder) onlyWithChangelog(c *config.Source, key string, needed config.Changelog) {
+	switch {
+	case !c.Has(key) || c.Changelog == needed || c.Refused("changelog"):
+	case c.Has("changelog"):
+		b.ignore(&c.Section, "source", key, "with changelog: %s", c.Changelog)
+	default: // it was most likely forgotten, and every delete would count as an insert
+		b.refuse(c.KeyAt(key), "source."+key, "is for changelog: %s, but the default is append; set changelog, or remove it", needed)
 	}
 }
 

@@ -79,6 +79,10 @@ func (w *windowBuilder) timing() {
 		w.n.settings["time"] = c.Time
 	}
 	lateness := c.AllowedLateness
+	if !w.spec.FixedTime() {
+		w.ignore(&c.Section, "window", "allowed_lateness", "here, since no row is late for a count, global or processing-time window")
+		lateness = 0
+	}
 	if w.spec.FixedTime() && c.Choice() != "" && !c.Refused("time") {
 		w.checkEventTime()
 		if !c.Has("allowed_lateness") {

@@ -43,10 +43,11 @@ func (w *windowBuilder) usesCode(made bool) {
 
 func (w *windowBuilder) checkAlignment() {
 	c, kind := w.c, w.c.Choice()
-	for _, key := range []string{"offset", "timezone"} {
-		if c.Has(key) && kind != "" && kind != "tumbling" && kind != "sliding" && kind != "cumulating" {
-			w.refuse(c.KeyAt(key), "window."+key, "is only for tumbling, sliding and cumulating windows; remove it")
+	if kind != "tumbling" && kind != "sliding" && kind != "cumulating" {
+		for _, key := range []string{"offset", "timezone"} {
+			w.ignore(&c.Section, "window", key, "here; it aligns only tumbling, sliding and cumulating windows")
 		}
+		return
 	}
 	w.n.settings.setIf(c.Offset != 0, "offset", duration(c.Offset))
 	w.n.settings.setIf(c.Timezone.Location != nil, "timezone", c.Timezone.Location.String())
@@ -83,7 +84,13 @@ func (w *windowBuilder) fixedAssigner(kind string) {
 }
 
 func (w *windowBuilder) session(c *config.Session) {
-	gap := w.compileAs(w.in, c.Gap, record.KindInt, "window.session.gap")
+	const path = "window.session.gap"
+	env := expr.Env{Fields: w.in.schema}
+	gap := w.compile(w.in, c.Gap, env, path)
+	if gap != nil && (gap.Type.Kind == record.KindDouble || gap.Type.Kind == record.KindDecimal) {
+		gap = w.compile(w.in, config.Expr{Text: "int(" + gap.Text + ")", Pos: c.Gap.Pos}, env, path)
+	}
+	gap = w.convert(gap, c.Gap, record.Type{Kind: record.KindInt}, path)
 	if gap == nil {
 		fixed := record.Int(c.Fixed.Milliseconds())
 		w.set(func(s *windowing.Spec) {
