@@ -1,8 +1,9 @@
 package aggregates
 
 import (
+	"math/bits"
+
 	"github.com/mullion/mullion/record"
-	"github.com/mullion/mullion/statestore"
 )
 
 // count is count() and count(x).
@@ -22,62 +23,55 @@ func (a *count) decode(r *record.Reader) error {
 	return nil
 }
 
-// distinct is count_distinct: a count of the entries of a multiset.
-type distinct struct{ count }
+// distinct is count_distinct: a count of the values of a multiset.
+//
+// Only retractions need to know the copies. Without them a value's number is a
+// mask, and 64 neighbouring ints share an entry, since ids are often dense.
+type distinct struct {
+	n      int64
+	values collection
+}
 
-func (a *distinct) accumulate(c *site) { a.add(c, identity(c.args[0]), 1) }
-
-func (a *distinct) add(c *site, v record.Value, copies int64) {
-	values := multisetIn(c.scope())
-	if !c.retracts {
-		// Copies matter only to retractions, and not counting them saves a write.
-		if _, held := values.Get(v); held {
-			return
-		}
+func (a *distinct) accumulate(c *site) {
+	if v := c.args[0]; !c.retracts && v.Kind() == record.KindInt {
+		a.add(c, record.Int(v.Int()>>6), 1<<(v.Int()&63))
+	} else {
+		a.add(c, identity(v), 1)
 	}
-	if values.add(v, copies) {
-		a.n++
+}
+
+func (a *distinct) add(c *site, v record.Value, number int64) {
+	values := c.multiset(&a.values)
+	if c.retracts {
+		if values.add(v, number) {
+			a.n++
+		}
+		return
+	}
+	key := values.keyOf(v)
+	if held := values.number(key); number&^held != 0 {
+		a.n += int64(bits.OnesCount64(uint64(number &^ held)))
+		values.setNumber(key, held|number)
 	}
 }
 
 func (a *distinct) retract(c *site) {
-	if _, wasLast := multisetIn(c.scope()).remove(identity(c.args[0])); wasLast {
+	if _, wasLast := c.multiset(&a.values).remove(identity(c.args[0])); wasLast {
 		a.n--
 	}
 }
 
-func (a *distinct) merge(c *site, _ accumulator) {
-	for v, copies := range multisetIn(c.mergedScope()).All() {
-		a.add(c, v, copies)
+func (a *distinct) merge(c *site, from accumulator) {
+	for v, number := range c.mergedMultiset(&from.(*distinct).values).all() {
+		a.add(c, v, number)
 	}
 }
 
-// A multiset holds the number of copies of each value, in the values' order.
-type multiset struct {
-	statestore.MapView[record.Value, int64]
-}
+func (a *distinct) result(*site) record.Value { return record.Int(a.n) }
+func (a *distinct) encode(dst []byte) []byte  { return a.values.encode(record.AppendInt(dst, a.n)) }
+func (a *distinct) heap() int                 { return a.values.heap() }
 
-func multisetIn(scope statestore.Scope) multiset {
-	return multiset{statestore.NewMapView(scope, "n", statestore.Values, statestore.Int64s)}
-}
-
-// add reports whether v is new.
-func (m multiset) add(v record.Value, copies int64) bool {
-	before, held := m.Get(v)
-	m.Put(v, before+copies)
-	return !held
-}
-
-// remove takes out one copy of v, if there is any.
-func (m multiset) remove(v record.Value) (held, wasLast bool) {
-	copies, held := m.Get(v)
-	switch {
-	case !held:
-		return false, false
-	case copies > 1:
-		m.Put(v, copies-1)
-		return true, false
-	}
-	m.Delete(v)
-	return true, true
+func (a *distinct) decode(r *record.Reader) error {
+	a.n = r.Int()
+	return a.values.decode(r)
 }

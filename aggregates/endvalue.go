@@ -3,6 +3,7 @@ package aggregates
 import (
 	"bytes"
 	"cmp"
+	"errors"
 
 	"github.com/mullion/mullion/record"
 )
@@ -51,30 +52,23 @@ func (a *endValue) heap() int { return a.held.heap() + cap(a.order) }
 type retractableEndValue struct {
 	held
 	position []byte
+	values   sequence
 }
 
 func (a *retractableEndValue) accumulate(c *site) {
-	a.offer(c, c.args[0], sequenceIn(c.scope()).add(c, c.args))
+	a.offer(c, c.args[0], a.values.add(c, c.args))
 }
 
 func (a *retractableEndValue) retract(c *site) {
-	values := sequenceIn(c.scope())
-	position := values.remove(c, c.args)
-	if position == nil || !bytes.Equal(position, a.position) {
-		return
+	if position := a.values.remove(c, c.args); position != nil && bytes.Equal(position, a.position) {
+		position, next, _ := a.values.positions(c, c.group).beside(position, -c.direction)
+		a.keep(storedValue(next), position)
 	}
-	var next record.Value
-	if c.direction > 0 {
-		position, next, _ = values.byPosition.Lower(position)
-	} else {
-		position, next, _ = values.byPosition.Higher(position)
-	}
-	a.keep(next, position)
 }
 
 func (a *retractableEndValue) merge(c *site, from accumulator) {
 	if other := from.(*retractableEndValue); !other.value.IsNull() {
-		sequenceIn(c.scope()).addMerged(c)
+		a.values.addMerged(c, &other.values)
 		a.offer(c, other.value, other.position)
 	}
 }
@@ -91,12 +85,12 @@ func (a *retractableEndValue) keep(v record.Value, position []byte) {
 }
 
 func (a *retractableEndValue) encode(dst []byte) []byte {
-	return a.held.encode(record.AppendBytes(dst, a.position))
+	return a.values.encode(a.held.encode(record.AppendBytes(dst, a.position)))
 }
 
 func (a *retractableEndValue) decode(r *record.Reader) error {
 	a.position = append(a.position[:0], r.Bytes()...)
-	return a.held.decode(r)
+	return errors.Join(a.held.decode(r), a.values.decode(r))
 }
 
-func (a *retractableEndValue) heap() int { return a.held.heap() + cap(a.position) }
+func (a *retractableEndValue) heap() int { return a.held.heap() + cap(a.position) + a.values.heap() }

@@ -1,6 +1,7 @@
 package aggregates
 
 import (
+	"errors"
 	"unsafe"
 
 	"github.com/mullion/mullion/record"
@@ -54,31 +55,35 @@ func (a *extreme) offer(c *site, v record.Value) {
 }
 
 // retractableExtreme is min and max on updating input: a multiset, and a copy of its end.
-type retractableExtreme struct{ extreme }
+type retractableExtreme struct {
+	extreme
+	values collection
+}
 
 func (a *retractableExtreme) accumulate(c *site) {
-	multisetIn(c.scope()).add(c.args[0], 1)
+	c.multiset(&a.values).add(c.args[0], 1)
 	a.offer(c, c.args[0])
 }
 
 func (a *retractableExtreme) retract(c *site) {
-	values, v := multisetIn(c.scope()), c.args[0]
-	if _, wasLast := values.remove(v); !wasLast || !v.Equal(a.value) {
-		return
+	values, v := c.multiset(&a.values), c.args[0]
+	if _, wasLast := values.remove(v); wasLast && v.Equal(a.value) {
+		next, _ := values.next(v, -c.direction)
+		a.set(next)
 	}
-	var next record.Value
-	if c.direction > 0 {
-		next, _, _ = values.Lower(v)
-	} else {
-		next, _, _ = values.Higher(v)
-	}
-	a.set(next)
 }
 
 func (a *retractableExtreme) merge(c *site, from accumulator) {
-	values := multisetIn(c.scope())
-	for v, copies := range multisetIn(c.mergedScope()).All() {
+	values, other := c.multiset(&a.values), from.(*retractableExtreme)
+	for v, copies := range c.mergedMultiset(&other.values).all() {
 		values.add(v, copies)
 	}
-	a.extreme.merge(c, &from.(*retractableExtreme).extreme)
+	a.extreme.merge(c, &other.extreme)
+}
+
+func (a *retractableExtreme) encode(dst []byte) []byte { return a.values.encode(a.held.encode(dst)) }
+func (a *retractableExtreme) heap() int                { return a.held.heap() + a.values.heap() }
+
+func (a *retractableExtreme) decode(r *record.Reader) error {
+	return errors.Join(a.held.decode(r), a.values.decode(r))
 }

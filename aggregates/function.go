@@ -5,7 +5,8 @@
 // A result depends only on the rows that a group holds and on their arrival
 // numbers, never on the path by which it came to hold them: sums are exact, so
 // a retraction leaves no residue. Functions that must remember their values
-// keep them in views, one entry each, and no accumulate or retract scans them.
+// keep a few in the accumulator and more in views, one entry each, and no
+// accumulate or retract scans them.
 //
 // Lookup returns a built-in function, and Define makes one from a user's
 // Accumulator. A Set applies several functions to the groups of one step.

@@ -3,24 +3,22 @@ package aggregates
 import "github.com/mullion/mullion/record"
 
 // list is listagg and array_agg. Its state is a sequence, which only the result reads whole.
-type list struct{ flat }
+type list struct{ sequence }
 
-func (*list) accumulate(c *site)           { sequenceIn(c.scope()).add(c, c.args[:1]) }
-func (*list) retract(c *site)              { sequenceIn(c.scope()).remove(c, c.args[:1]) }
-func (*list) merge(c *site, _ accumulator) { sequenceIn(c.scope()).addMerged(c) }
-func (*list) encode(dst []byte) []byte     { return dst }
-func (*list) decode(*record.Reader) error  { return nil }
+func (a *list) accumulate(c *site)              { a.add(c, c.args[:1]) }
+func (a *list) retract(c *site)                 { a.remove(c, c.args[:1]) }
+func (a *list) merge(c *site, from accumulator) { a.addMerged(c, &from.(*list).sequence) }
 
-func (*list) result(c *site) record.Value {
+func (a *list) result(c *site) record.Value {
 	text, empty := c.buffer[:0], true
-	for _, v := range sequenceIn(c.scope()).byPosition.All() {
+	for _, stored := range a.positions(c, c.group).from(nil) {
 		if !empty {
 			text = append(text, c.separator...)
 		}
 		if empty = false; c.array {
-			text = v.AppendJSON(text)
+			text = storedValue(stored).AppendJSON(text)
 		} else {
-			text = v.AppendText(text)
+			text = storedValue(stored).AppendText(text)
 		}
 	}
 	// One huge list must not hold its memory for good, outside the state's budget.

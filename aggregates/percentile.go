@@ -10,8 +10,8 @@ import (
 // rank at most one value from the cursor, so a result takes no more steps than
 // there were changes since the last.
 type percentile struct {
-	flat
-	n int64
+	values collection
+	n      int64
 	// below counts the values less than cursor, which need not itself be held.
 	// Any such pair is valid, so result may move it in a group that is not
 	// under Edit: if the move is lost, it is only made again.
@@ -19,7 +19,7 @@ type percentile struct {
 	below  int64
 }
 
-func (a *percentile) accumulate(c *site) { a.add(multisetIn(c.scope()), c.args[0], 1) }
+func (a *percentile) accumulate(c *site) { a.add(c.multiset(&a.values), c.args[0], 1) }
 
 func (a *percentile) add(values multiset, v record.Value, copies int64) {
 	values.add(v, copies)
@@ -27,7 +27,7 @@ func (a *percentile) add(values multiset, v record.Value, copies int64) {
 }
 
 func (a *percentile) retract(c *site) {
-	if held, _ := multisetIn(c.scope()).remove(c.args[0]); held {
+	if held, _ := c.multiset(&a.values).remove(c.args[0]); held {
 		a.counted(c.args[0], -1)
 	}
 }
@@ -39,9 +39,9 @@ func (a *percentile) counted(v record.Value, copies int64) {
 	}
 }
 
-func (a *percentile) merge(c *site, _ accumulator) {
-	values := multisetIn(c.scope())
-	for v, copies := range multisetIn(c.mergedScope()).All() {
+func (a *percentile) merge(c *site, from accumulator) {
+	values := c.multiset(&a.values)
+	for v, copies := range c.mergedMultiset(&from.(*percentile).values).all() {
 		a.add(values, v, copies)
 	}
 }
@@ -50,17 +50,17 @@ func (a *percentile) result(c *site) record.Value {
 	if a.n <= 0 {
 		return record.Value{}
 	}
-	values := multisetIn(c.scope())
+	values := c.multiset(&a.values)
 	rank, weight := locate(c.fraction, a.n)
 	for a.below > rank {
-		v, copies, found := values.Lower(a.cursor)
-		if !found {
+		v, copies := values.next(a.cursor, -1)
+		if v.IsNull() {
 			break // the store has failed, and will say so
 		}
 		a.cursor, a.below = v, a.below-copies
 	}
 	through := a.below
-	for v, copies := range values.From(a.cursor) {
+	for v, copies := range values.ascend(a.cursor) {
 		if through > rank {
 			return record.Double(interpolate(a.cursor.Double(), v.Double(), weight))
 		}
@@ -73,12 +73,14 @@ func (a *percentile) result(c *site) record.Value {
 }
 
 func (a *percentile) encode(dst []byte) []byte {
-	return record.AppendValue(record.AppendInt(record.AppendInt(dst, a.n), a.below), a.cursor)
+	return a.values.encode(record.AppendValue(record.AppendInt(record.AppendInt(dst, a.n), a.below), a.cursor))
 }
+
+func (a *percentile) heap() int { return a.values.heap() }
 
 func (a *percentile) decode(r *record.Reader) error {
 	a.n, a.below, a.cursor = r.Int(), r.Int(), r.Value().Clone()
-	return nil
+	return a.values.decode(r)
 }
 
 // locate places a percentile among n sorted values: weight of the way from the

@@ -28,8 +28,8 @@ type shared struct {
 	arrival       uint64
 	err           error
 
-	buffer []byte
-	math   workspace
+	buffer, keyBuffer, valueBuffer []byte
+	math                           workspace
 }
 
 // in returns the call's accumulator in g.
@@ -49,9 +49,7 @@ func (c *site) load(row record.Row) bool {
 	return true
 }
 
-func (c *site) scope() statestore.Scope { return c.region.Scope(&c.group.scope).Sub(c.index) }
-
-func (c *site) mergedScope() statestore.Scope { return c.region.Scope(&c.merged.scope).Sub(c.index) }
+func (c *site) scopeOf(g *Group) statestore.Scope { return c.region.Scope(&g.scope).Sub(c.index) }
 
 // overflow counts a result that does not fit its type, and returns null.
 func (s *shared) overflow() record.Value {

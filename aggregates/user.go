@@ -50,20 +50,20 @@ func Define(result record.Type, a Accumulator) Function {
 type delegate struct{ flat }
 
 func (*delegate) accumulate(c *site) {
-	c.guard(func() error { return c.user.Accumulate(c.scope(), c.args.Clone(), c.arrival) })
+	c.guard(func() error { return c.user.Accumulate(c.scopeOf(c.group), c.args.Clone(), c.arrival) })
 }
 
 func (*delegate) retract(c *site) {
-	c.guard(func() error { return c.user.(Retractor).Retract(c.scope(), c.args.Clone()) })
+	c.guard(func() error { return c.user.(Retractor).Retract(c.scopeOf(c.group), c.args.Clone()) })
 }
 
 func (*delegate) merge(c *site, _ accumulator) {
-	c.guard(func() error { return c.user.(Merger).Merge(c.scope(), c.mergedScope()) })
+	c.guard(func() error { return c.user.(Merger).Merge(c.scopeOf(c.group), c.scopeOf(c.merged)) })
 }
 
 func (*delegate) result(c *site) (v record.Value) {
 	c.guard(func() (err error) {
-		if v, err = c.user.Result(c.scope()); err != nil {
+		if v, err = c.user.Result(c.scopeOf(c.group)); err != nil {
 			return err
 		}
 		v, err = conform(v, c.Type())

@@ -40,6 +40,11 @@ func (s *Store) Full() bool {
 	return s.memory.dirty > minEpoch && s.memory.dirty > min(s.limit()*2/5, maxEpoch)
 }
 
+// Grew notes that a cell under Edit has taken more memory. A cell is measured
+// only when it is first edited and when it is frozen, so without this an epoch
+// could outgrow its budget unseen.
+func (r Region) Grew(bytes int) { r.store.memory.dirty += int64(bytes) }
+
 // Trim brings the cache back within its share of the budget. It invalidates
 // pointers to cells, other than those that were edited in this epoch.
 func (s *Store) Trim() {

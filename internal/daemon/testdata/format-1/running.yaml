@@ -18,5 +18,7 @@ steps:
         text: listagg(h)
         array: array_agg(n)
         median: percentile(x, 0.5)
+        masks: count_distinct(n * 20)
+        in_a_view: len(listagg(repeat(h, 9000)))
 sinks:
   - {topic: out, changelog: retract}

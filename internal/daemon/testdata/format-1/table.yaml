@@ -37,6 +37,8 @@ steps:
         text: listagg(h)
         array: array_agg(n)
         median: percentile(x, 0.5)
+        least_in_a_view: min(repeat(h, 9000))[:2]
+        last_in_a_view: last_value(repeat(h, 9000))[:2]
   - top: {group_by: [g, h], order_by: [ints desc], limit: 1}
 sinks:
   - {topic: totals, from: totals, changelog: retract}

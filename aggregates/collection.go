@@ -1,0 +1,154 @@
+package aggregates
+
+import (
+	"iter"
+
+	"github.com/mullion/mullion/record"
+	"github.com/mullion/mullion/statestore"
+)
+
+const (
+	// alwaysPacked is the size up to which rewriting a collection costs less than one entry of a view.
+	alwaysPacked = 256
+	// creditPerChange is how many bytes may be rewritten for each write to a view that was saved.
+	creditPerChange = 128
+)
+
+// A collection is an ordered map that starts packed in its accumulator, and
+// moves to a MapView for good once it is large, or once it changes too seldom
+// to pay for being rewritten whole at each commit.
+//
+// It is stored as 1 if it has moved, and otherwise as 0 and the packed bytes.
+type collection struct {
+	packed
+	moved bool
+	// debt is the bytes rewritten, less the credit for changes. It is not stored.
+	debt int32
+}
+
+func (c *collection) encode(dst []byte) []byte {
+	if c.moved {
+		return append(dst, 1)
+	}
+	c.debt = min(c.debt+int32(max(c.size-alwaysPacked, 0)), maxPackedBytes)
+	return c.appendTo(record.AppendUint(append(dst, 0), uint64(c.size)))
+}
+
+func (c *collection) decode(r *record.Reader) (err error) {
+	if *c = (collection{moved: r.Byte() != 0}); !c.moved {
+		c.packed, err = unpack(r.Bytes())
+		c.debt = int32(max(c.size-alwaysPacked, 0))
+	}
+	return err
+}
+
+// entries are a collection wherever it is. The bytes that they return are lent until the next change.
+type entries struct {
+	*collection
+	site *site
+	// group owns the view, which has the name.
+	group *Group
+	name  string
+}
+
+func (e entries) view() statestore.MapView[[]byte, []byte] {
+	return statestore.NewMapView[[]byte, []byte](e.site.scopeOf(e.group), e.name, lentBytes{}, lentBytes{})
+}
+
+func (e entries) get(key []byte) (value []byte, found bool) {
+	if e.moved {
+		return e.view().Get(key)
+	}
+	i, found := e.search(key)
+	_, value, _ = e.at(i)
+	return value, found
+}
+
+func (e entries) put(key, value []byte) {
+	if e.change(e.fits(key, value)); e.moved {
+		e.view().Put(key, value)
+		return
+	}
+	before := e.heap()
+	e.packed.put(key, value)
+	if growth := e.heap() - before; growth > 0 {
+		e.site.region.Grew(growth)
+	}
+}
+
+func (e entries) delete(key []byte) {
+	if e.change(true); e.moved {
+		e.view().Delete(key)
+	} else if i, found := e.search(key); found {
+		e.deleteAt(i)
+	}
+}
+
+// change comes before each write, and moves the entries to the view if that is due.
+func (e entries) change(fits bool) {
+	e.debt = max(e.debt-creditPerChange, -maxPackedBytes)
+	if e.moved || fits && e.debt <= 0 {
+		return
+	}
+	view := e.view()
+	for i := range e.slots {
+		view.Put(e.key(i), e.value(i))
+	}
+	*e.collection = collection{moved: true}
+}
+
+func (e entries) at(i int) (key, value []byte, found bool) {
+	if i < 0 || i >= len(e.slots) {
+		return nil, nil, false
+	}
+	return e.key(i), e.value(i), true
+}
+
+// ceiling returns the first entry at or above a key.
+func (e entries) ceiling(from []byte) (key, value []byte, found bool) {
+	if e.moved {
+		return e.view().Ceiling(from)
+	}
+	i, _ := e.search(from)
+	return e.at(i)
+}
+
+// beside returns the nearest entry above a key if direction is positive, and otherwise below it.
+func (e entries) beside(from []byte, direction int) (key, value []byte, found bool) {
+	switch {
+	case e.moved && direction > 0:
+		return e.view().Higher(from)
+	case e.moved:
+		return e.view().Lower(from)
+	}
+	i, found := e.search(from)
+	if found || direction < 0 {
+		i += direction
+	}
+	return e.at(i)
+}
+
+// from yields the entries at or above a key, which the loop must not change.
+func (e entries) from(key []byte) iter.Seq2[[]byte, []byte] {
+	if e.moved {
+		return e.view().From(key)
+	}
+	return func(yield func(key, value []byte) bool) {
+		for i, _ := e.search(key); i < len(e.slots); i++ {
+			if !yield(e.key(i), e.value(i)) {
+				return
+			}
+		}
+	}
+}
+
+// lentBytes is statestore.Bytes without the copy.
+type lentBytes struct{}
+
+func (lentBytes) Append(dst, b []byte) ([]byte, error) { return append(dst, b...), nil }
+func (lentBytes) Decode(src []byte) ([]byte, error)    { return src, nil }
+
+func storedValue(stored []byte) record.Value {
+	r := record.NewReader(stored)
+	return r.Value()
+}

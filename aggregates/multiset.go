@@ -1,0 +1,75 @@
+package aggregates
+
+import (
+	"iter"
+
+	"github.com/mullion/mullion/record"
+)
+
+// A multiset holds the number of copies of each value, in the values' order.
+type multiset struct{ entries }
+
+// multiset returns the one that a collection holds, in the group that is being worked on.
+func (c *site) multiset(of *collection) multiset { return multiset{entries{of, c, c.group, "n"}} }
+
+func (c *site) mergedMultiset(of *collection) multiset {
+	return multiset{entries{of, c, c.merged, "n"}}
+}
+
+// keyOf is valid until the next call.
+func (m multiset) keyOf(v record.Value) []byte {
+	m.site.keyBuffer = record.AppendValue(m.site.keyBuffer[:0], v)
+	return m.site.keyBuffer
+}
+
+func (m multiset) number(key []byte) int64 {
+	stored, found := m.get(key)
+	if !found {
+		return 0
+	}
+	return storedValue(stored).Int()
+}
+
+func (m multiset) setNumber(key []byte, n int64) {
+	m.site.valueBuffer = record.AppendInt(m.site.valueBuffer[:0], n)
+	m.put(key, m.site.valueBuffer)
+}
+
+// add reports whether v is new.
+func (m multiset) add(v record.Value, copies int64) bool {
+	key := m.keyOf(v)
+	before := m.number(key)
+	m.setNumber(key, before+copies)
+	return before == 0
+}
+
+// remove takes out one copy of v, if there is any.
+func (m multiset) remove(v record.Value) (held, wasLast bool) {
+	key := m.keyOf(v)
+	copies := m.number(key)
+	if copies > 1 {
+		m.setNumber(key, copies-1)
+	} else if copies == 1 {
+		m.delete(key)
+	}
+	return copies > 0, copies == 1
+}
+
+// next returns the nearest value above v if direction is positive, and otherwise below it, or null.
+func (m multiset) next(v record.Value, direction int) (value record.Value, copies int64) {
+	key, stored, _ := m.beside(m.keyOf(v), direction)
+	return storedValue(key), storedValue(stored).Int()
+}
+
+// ascend yields the values from v on, and their copies. Null is below all.
+func (m multiset) ascend(v record.Value) iter.Seq2[record.Value, int64] {
+	return func(yield func(record.Value, int64) bool) {
+		for key, stored := range m.from(m.keyOf(v)) {
+			if !yield(storedValue(key), storedValue(stored).Int()) {
+				return
+			}
+		}
+	}
+}
+
+func (m multiset) all() iter.Seq2[record.Value, int64] { return m.ascend(record.Value{}) }

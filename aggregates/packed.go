@@ -1,0 +1,110 @@
+package aggregates
+
+import (
+	"bytes"
+	"encoding/binary"
+	"slices"
+	"unsafe"
+)
+
+// The most that a packed map holds, which bounds the cost of one insertion.
+const (
+	maxPackedEntries = 1024
+	maxPackedBytes   = 16 << 10
+)
+
+// A packed is a small ordered map of bytes, in two allocations.
+type packed struct {
+	// data holds each entry in its stored form: the two lengths as varints, the
+	// key and the value. A key in it is never overwritten.
+	data  []byte
+	slots []slot // in the order of their keys
+	// size counts the bytes of data that slots point to.
+	size int
+}
+
+// A slot has the offsets in data at which an entry's parts start and end.
+type slot struct{ start, key, value, end uint16 }
+
+func (p *packed) key(i int) []byte   { return p.data[p.slots[i].key:p.slots[i].value] }
+func (p *packed) value(i int) []byte { return p.data[p.slots[i].value:p.slots[i].end] }
+
+func (p *packed) heap() int { return cap(p.data) + cap(p.slots)*int(unsafe.Sizeof(slot{})) }
+
+// search returns the index of the first key at or above key.
+func (p *packed) search(key []byte) (i int, found bool) {
+	return slices.BinarySearchFunc(p.slots, key, func(s slot, key []byte) int { return bytes.Compare(p.data[s.key:s.value], key) })
+}
+
+// entrySize is the most that an entry adds to size.
+func entrySize(key, value []byte) int { return len(key) + len(value) + 2*binary.MaxVarintLen16 }
+
+func (p *packed) fits(key, value []byte) bool {
+	return len(p.slots) < maxPackedEntries && p.size+entrySize(key, value) <= maxPackedBytes
+}
+
+// put sets an entry that fits.
+func (p *packed) put(key, value []byte) {
+	i, found := p.search(key)
+	if found && len(p.value(i)) == len(value) {
+		copy(p.value(i), value)
+		return
+	}
+	if found {
+		p.deleteAt(i)
+	}
+	if needed := entrySize(key, value); len(p.data)+needed > cap(p.data) {
+		p.repack(max(2*(p.size+needed), 64))
+	}
+	start := len(p.data)
+	p.data = binary.AppendUvarint(binary.AppendUvarint(p.data, uint64(len(key))), uint64(len(value)))
+	p.data = append(append(p.data, key...), value...)
+	end := len(p.data)
+	p.slots = slices.Insert(p.slots, i, slot{uint16(start), uint16(end - len(value) - len(key)), uint16(end - len(value)), uint16(end)})
+	p.size += end - start
+}
+
+func (p *packed) deleteAt(i int) {
+	p.size -= int(p.slots[i].end - p.slots[i].start)
+	p.slots = slices.Delete(p.slots, i, i+1)
+}
+
+// repack moves the entries to new memory, and leaves the deleted ones behind.
+func (p *packed) repack(capacity int) {
+	data := make([]byte, 0, capacity)
+	for i, s := range p.slots {
+		shift := uint16(len(data)) - s.start
+		data = append(data, p.data[s.start:s.end]...)
+		p.slots[i] = slot{s.start + shift, s.key + shift, s.value + shift, s.end + shift}
+	}
+	if p.data = data; p.slots == nil {
+		p.slots = make([]slot, 0, 8)
+	}
+}
+
+// appendTo appends size bytes.
+func (p *packed) appendTo(dst []byte) []byte {
+	for _, s := range p.slots {
+		dst = append(dst, p.data[s.start:s.end]...)
+	}
+	return dst
+}
+
+func unpack(stored []byte) (packed, error) {
+	if len(stored) > maxPackedBytes {
+		return packed{}, errMalformed
+	}
+	p := packed{data: slices.Clip(bytes.Clone(stored)), size: len(stored)}
+	for start := 0; start < len(stored); {
+		keySize, n := binary.Uvarint(stored[start:])
+		valueSize, m := binary.Uvarint(stored[start+max(n, 0):])
+		key := start + n + m
+		if n <= 0 || m <= 0 || max(keySize, valueSize, keySize+valueSize) > uint64(len(stored)-key) {
+			return packed{}, errMalformed
+		}
+		end := key + int(keySize+valueSize)
+		p.slots = append(p.slots, slot{uint16(start), uint16(key), uint16(end - int(valueSize)), uint16(end)})
+		start = end
+	}
+	return p, nil
+}
