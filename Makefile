@@ -10,10 +10,10 @@ COUNT ?= 1
 FOR ?= 1h
 
 GOLANGCI_LINT ?= go run github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0
-TAGS := faults,invariants,chaos,soak,debezium,deploy,install
+TAGS := browser,faults,invariants,chaos,soak,debezium,deploy,install
 SOAK := go test -tags soak -count=1 -timeout 1h -v ./integration/soak -scale $(SCALE) -run
 
-.PHONY: build test lint kafka integration chaos debezium soak soak-passthrough soak-restore soak-jump bench compare
+.PHONY: build test lint kafka integration browser chaos debezium soak soak-passthrough soak-restore soak-jump bench compare
 
 build:
 	CGO_ENABLED=0 go build -o bin/processor ./cmd/processor
@@ -33,6 +33,9 @@ kafka:
 
 integration:
 	go test -count=1 -timeout 15m ./integration -kafka apache -transaction-version $(TRANSACTION_VERSION)
+
+browser:
+	go test -tags browser -count=1 ./integration -run '^TestPage' -screenshots "$(abspath $(SCREENSHOTS))"
 
 chaos:
 	go test -tags chaos -count=1 -timeout 2h -v ./integration/chaos -seed $(SEED) -faults $(FAULTS) -transaction-version $(TRANSACTION_VERSION)

@@ -47,6 +47,8 @@ type app struct {
 	logger, fullLogger *slog.Logger
 	logLevel           string
 	logFormat          choice
+	// progress is nil unless the log goes to a terminal, as text.
+	progress func(line string)
 	// started is set once the arguments have been accepted.
 	started bool
 }
@@ -71,7 +73,11 @@ func execute(ctx context.Context, functions pipeline.Functions, args []string, s
 		root.PrintErrf("%s: %v\nRun '%s --help' for usage.\n", root.Name(), err, command.CommandPath())
 		return exitUsage
 	}
-	root.PrintErrf("%s: %v\n", root.Name(), err)
+	if a.logFormat.chosen == "json" {
+		a.fullLogger.Error(command.Name()+" failed", "error", err)
+	} else {
+		root.PrintErrf("%s: %v\n", root.Name(), err)
+	}
 	if misused {
 		return exitUsage
 	}
@@ -110,6 +116,8 @@ func (a *app) start(command *cobra.Command, _ []string) error {
 	var handler slog.Handler = slog.NewTextHandler(command.ErrOrStderr(), options)
 	if a.logFormat.chosen == "json" {
 		handler = slog.NewJSONHandler(command.ErrOrStderr(), options)
+	} else if terminal := logging.AsTerminal(command.ErrOrStderr()); terminal != nil {
+		handler, a.progress = slog.NewTextHandler(terminal, options), terminal.Show
 	}
 	a.logger, a.fullLogger, a.started = slog.New(logging.Limit(handler)), slog.New(handler), true
 	return nil

@@ -86,13 +86,13 @@ func (a *app) runCommand() *cobra.Command {
 				return err
 			}
 			daemon.LimitMemory(p.Config, a.logger)
-			options.Logger = a.logger
+			options.Logger, options.Progress = a.logger, a.progress
 			return daemon.Run(command.Context(), p, options)
 		},
 	}
 	flags.addBrokers(command)
 	flags.addStateDir(command)
-	command.Flags().StringVar(&flags.listen, "listen", "", "host:port for metrics and probes, in place of http.listen")
+	command.Flags().StringVar(&flags.listen, "listen", "", "host:port for the status page, metrics and probes, in place of http.listen")
 	command.Flags().BoolVar(&options.StopAtEnd, "stop-at-end", false, "exit once all that the source holds now is processed and committed (one instance only)")
 	command.Flags().BoolVar(&options.Flush, "flush", false, "with --stop-at-end, first close all event-time windows; later runs refuse until a reset")
 	return command

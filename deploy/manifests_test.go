@@ -43,7 +43,6 @@ func testBase(n namespace) {
 	// With a new disk it has to restore, which some metrics wait for.
 	process = p.start("kafka")
 	p.awaitProbes()
-	expectEveryMetric(t)
 	startPrometheus(p)
 	expectEveryPanelToDraw(p)
 

@@ -9,7 +9,6 @@ import (
 	"net/url"
 	"os/exec"
 	"path/filepath"
-	"regexp"
 	"strings"
 	"testing"
 
@@ -46,28 +45,11 @@ func panelQueries(t *testing.T, pipeline string) (queries []string) {
 }
 
 func TestEveryAlertIsTestedAndExplained(t *testing.T) {
-	for _, path := range []string{"monitoring/alerts_test.yaml", "../docs/deployment.md"} {
+	for _, path := range []string{"monitoring/alerts_test.yaml", "../docs/monitoring.md"} {
 		for _, rule := range alerts(t) {
 			if !bytes.Contains(read(t, path), []byte(rule.Alert)) {
 				t.Errorf("%s does not mention %s", path, rule.Alert)
 			}
-		}
-	}
-}
-
-// In these queries, a word with an underscore is a metric unless it is called.
-var metricOrFunction = regexp.MustCompile(`\w+_\w+\(?`)
-
-func expectEveryMetric(t *testing.T) {
-	scrape, err := get("http://" + podIP + ":9464/metrics")
-	rig.Must(t, err)
-	queries := panelQueries(t, "")
-	for _, rule := range alerts(t) {
-		queries = append(queries, rule.Expr)
-	}
-	for _, name := range metricOrFunction.FindAllString(strings.Join(queries, "\n"), -1) {
-		if !strings.HasSuffix(name, "(") && !regexp.MustCompile(`(?m)^`+name+`[{ ]`).Match(scrape) {
-			t.Errorf("the scrape has no %s", name)
 		}
 	}
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/mullion/mullion/aggregates"
 	"github.com/mullion/mullion/config"
 	"github.com/mullion/mullion/internal/daemon"
+	"github.com/mullion/mullion/internal/logging"
 	"github.com/mullion/mullion/internal/plan"
 	"github.com/mullion/mullion/internal/simulate"
 	"github.com/mullion/mullion/windowing"
@@ -56,13 +57,14 @@ type RunOptions struct {
 	StopAtEnd bool
 	// Flush, with StopAtEnd, first closes all event-time windows, which finishes the pipeline.
 	Flush bool
-	// Logger defaults to slog.Default.
+	// Logger defaults to slog.Default. It gets a warning that repeats only once in ten seconds.
 	Logger *slog.Logger
 }
 
 // Run is the daemon. When ctx ends, it commits and returns nil.
 func (p *Pipeline) Run(ctx context.Context, o RunOptions) error {
-	return daemon.Run(ctx, p.plan, daemon.Options{StopAtEnd: o.StopAtEnd, Flush: o.Flush, Logger: cmp.Or(o.Logger, slog.Default())})
+	logger := slog.New(logging.Limit(cmp.Or(o.Logger, slog.Default()).Handler()))
+	return daemon.Run(ctx, p.plan, daemon.Options{StopAtEnd: o.StopAtEnd, Flush: o.Flush, Logger: logger})
 }
 
 // SimulateOptions are the flags of the simulate command.

@@ -1,4 +1,4 @@
-# docs/deployment.md says what to do for each alert.
+# docs/monitoring.md says what to do for each alert.
 groups:
   - name: mullion
     rules:
@@ -58,8 +58,8 @@ groups:
       # Not its distance from the clock: a replay is far behind, and healthy.
       - alert: MullionWatermarkStuck
         expr: |
-          min by (namespace, pipeline) (mullion_task_watermark_seconds)
-            == min by (namespace, pipeline) (mullion_task_watermark_seconds offset 15m)
+          min by (namespace, pipeline) (mullion_task_watermark_timestamp_seconds)
+            == min by (namespace, pipeline) (mullion_task_watermark_timestamp_seconds offset 15m)
             and sum by (namespace, pipeline) (rate(mullion_source_records_total[5m])) > 0
         for: 10m
         labels: {severity: warning}

@@ -103,12 +103,12 @@ tests:
   - name: one partition holds event time back
     interval: 1m
     input_series:
-      - {series: 'mullion_task_watermark_seconds{pipeline="bad", partition="0"}', values: 100+0x40}
-      - {series: 'mullion_task_watermark_seconds{pipeline="bad", partition="1"}', values: 100+60x40}
+      - {series: 'mullion_task_watermark_timestamp_seconds{pipeline="bad", partition="0"}', values: 100+0x40}
+      - {series: 'mullion_task_watermark_timestamp_seconds{pipeline="bad", partition="1"}', values: 100+60x40}
       - {series: 'mullion_source_records_total{pipeline="bad"}', values: 0+50x40}
-      - {series: 'mullion_task_watermark_seconds{pipeline="replaying", partition="0"}', values: 100+1x40}
+      - {series: 'mullion_task_watermark_timestamp_seconds{pipeline="replaying", partition="0"}', values: 100+1x40}
       - {series: 'mullion_source_records_total{pipeline="replaying"}', values: 0+50x40}
-      - {series: 'mullion_task_watermark_seconds{pipeline="quiet", partition="0"}', values: 100+0x40}
+      - {series: 'mullion_task_watermark_timestamp_seconds{pipeline="quiet", partition="0"}', values: 100+0x40}
       - {series: 'mullion_source_records_total{pipeline="quiet"}', values: 50+0x40}
     alert_rule_test:
       - eval_time: 30m

@@ -178,8 +178,20 @@ var routineLine = regexp.MustCompile(`(?m)^.*\bINFO\b.*\n`)
 
 // Get requests a path of the instance's HTTP server.
 func (in *Instance) Get(path string) (status int, body string, err error) {
+	return in.GetWith("", path)
+}
+
+// GetWith is Get with a bearer token, unless that is empty.
+func (in *Instance) GetWith(token, path string) (status int, body string, err error) {
+	request, err := http.NewRequest(http.MethodGet, "http://"+in.Address+path, nil)
+	if err != nil {
+		return 0, "", err
+	}
+	if token != "" {
+		request.Header.Set("Authorization", "Bearer "+token)
+	}
 	client := http.Client{Timeout: 10 * time.Second, Transport: &http.Transport{DisableKeepAlives: true}}
-	response, err := client.Get("http://" + in.Address + path)
+	response, err := client.Do(request)
 	if err != nil {
 		return 0, "", err
 	}

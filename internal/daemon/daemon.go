@@ -34,6 +34,8 @@ type Options struct {
 	Flush bool
 	// Logger defaults to none.
 	Logger *slog.Logger
+	// Progress, if set, gets a line on work that takes long, in place of the log. An empty one ends it.
+	Progress func(line string)
 }
 
 // An instance is what outlives sessions.
@@ -91,8 +93,8 @@ func (in *instance) run(ctx context.Context) (err error) {
 		return err
 	}
 	defer func() { err = errors.Join(err, in.dir.Close()) }()
-	if address := p.Config.HTTP.Listen; address != "" {
-		server, err := monitor.Serve(address, in.metrics, in.ready)
+	if p.Config.HTTP.Listen != "" {
+		server, err := in.serve()
 		if err != nil {
 			return err
 		}

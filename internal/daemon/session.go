@@ -46,6 +46,8 @@ type session struct {
 	reassigned  chan struct{}
 	running     sync.WaitGroup
 	trimWarning sync.Once
+	// reads is what the metrics have of the DB's counts. It belongs to keepUp.
+	reads statestore.Reads
 
 	mu       sync.Mutex
 	tasks    map[cluster.Partition]*task
@@ -166,6 +168,7 @@ func (s *session) work(ctx context.Context, producer *commit.Producer) (err erro
 	s.spawn(s.committer.run)
 	s.spawn(s.pacer.run)
 	s.spawn(s.keepUp)
+	s.spawn(s.showProgress)
 	finished := make(chan struct{})
 	if s.StopAtEnd {
 		s.spawn(func() error { return s.finish(finished) })

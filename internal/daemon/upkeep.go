@@ -70,6 +70,9 @@ func (s *session) measure() {
 	disk, cache := s.db.Usage()
 	s.metrics.DiskBytes.Set(float64(disk))
 	s.metrics.CacheBytes.Set(float64(cache))
+	reads := s.db.Reads()
+	s.metrics.StateRead(s.reads, reads)
+	s.reads = reads
 
 	tasks := s.heldTasks()
 	partitions := make([]cluster.Partition, len(tasks))

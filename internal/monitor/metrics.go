@@ -1,6 +1,6 @@
-// Package monitor shows a running instance to the outside: Prometheus metrics
-// and probes over HTTP. Labels hold only names from the pipeline file and
-// partition numbers, never anything from a record.
+// Package monitor shows a running instance over HTTP: probes, Prometheus
+// metrics, a status page, and with a token its state. Labels and the page hold
+// only names from the pipeline file, counts and times, never a record's contents.
 package monitor
 
 import (
@@ -14,6 +14,7 @@ import (
 	"github.com/mullion/mullion/internal/plan"
 	"github.com/mullion/mullion/internal/tally"
 	"github.com/mullion/mullion/record"
+	"github.com/mullion/mullion/statestore"
 )
 
 // A count is a counter that is fed from one field of a tally.
@@ -65,28 +66,52 @@ type Metrics struct {
 	commitDuration prometheus.Histogram
 	sources        []feed[tally.Source] // by source topic
 	steps          [][]feed[tally.Step] // by stage and step
-	tasks          taskGauges
-	user           *userSeries
+
+	cacheMisses, blockHits, blockMisses prometheus.Counter
+
+	tasks *tasks
+	user  *userSeries
+
+	plan   *plan.Plan
+	totals *runningTotals
 }
 
 // NewMetrics returns the metrics of a plan, with every counter at zero.
 func NewMetrics(p *plan.Plan) *Metrics {
 	registry := prometheus.NewRegistry()
-	registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
-	m := &Metrics{registry: registry, factory: promauto.With(prometheus.WrapRegistererWithPrefix("mullion_", registry))}
+	registry.MustRegister(collectors.NewGoCollector(), collectors.NewBuildInfoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	own := prometheus.WrapRegistererWithPrefix("mullion_", registry)
+	m := &Metrics{registry: registry, factory: promauto.With(own), plan: p, totals: newTotals(), tasks: newTasks(p.Timed())}
+	own.MustRegister(m.tasks)
 	m.CommitFailures = m.counter("commit_failures_total", "Transactions that failed, or whose outcome is unknown.").WithLabelValues()
 	m.Recoveries = m.counter("recoveries_total", "Times that the instance discarded its memory and started again.").WithLabelValues()
 	m.RestoredRecords = m.counter("restored_records_total", "Changelog records read by restores.").WithLabelValues()
 	m.DriftPauses = m.counter("drift_pauses_total", "Times that a source partition was paused for running ahead.").WithLabelValues()
 	m.DiskBytes = m.gauge("state_disk_bytes", "Size of the local state on disk.").WithLabelValues()
 	m.CacheBytes = m.gauge("state_cache_bytes", "Size of the decoded state in memory.").WithLabelValues()
+	m.cacheMisses = m.counter("state_cache_misses_total", "Lookups and seeks that the decoded cache passed on to Pebble.").WithLabelValues()
+	m.blockHits = m.counter("state_block_cache_hits_total", "Blocks that Pebble found in its cache.").WithLabelValues()
+	m.blockMisses = m.counter("state_block_cache_misses_total", "Blocks that Pebble read from its files.").WithLabelValues()
 	m.commitDuration = m.factory.NewHistogram(prometheus.HistogramOpts{
 		Name: "commit_duration_seconds", Help: "Time that committed transactions took.", Buckets: prometheus.ExponentialBuckets(0.002, 2, 14),
 	})
 	m.sources = newFeeds(m, sourceCounts, "topic", p.Source.Topics)
 	m.steps = m.newStepFeeds(p)
-	m.tasks, m.user = m.newTaskGauges(p.Timed()), m.newUserSeries()
+	m.user = m.newUserSeries()
+	for _, topic := range p.Topics() {
+		if !topic.Internal() {
+			m.countWritten(topic.Name)
+		}
+	}
 	return m
+}
+
+func (m *Metrics) countWritten(topic string) {
+	m.totals.Written[topic] = 0
+	m.factory.NewCounterFunc(prometheus.CounterOpts{
+		Name: "written_records_total", Help: "Records written to sinks, and to the topics of dead letters and late rows.",
+		ConstLabels: prometheus.Labels{"topic": topic},
+	}, func() float64 { return float64(m.totals.read().Written[topic]) })
 }
 
 func (m *Metrics) counter(name, help string, labels ...string) *prometheus.CounterVec {
@@ -134,17 +159,45 @@ func (m *Metrics) newStepFeeds(p *plan.Plan) [][]feed[tally.Step] {
 }
 
 // Committed counts a transaction that took so long.
-func (m *Metrics) Committed(took time.Duration) { m.commitDuration.Observe(took.Seconds()) }
+func (m *Metrics) Committed(took time.Duration) {
+	m.commitDuration.Observe(took.Seconds())
+	m.totals.Lock()
+	defer m.totals.Unlock()
+	m.totals.Commits++
+	m.totals.CommitSeconds += took.Seconds()
+}
+
+// StateRead adds what a DB has counted between two readings.
+func (m *Metrics) StateRead(before, now statestore.Reads) {
+	m.cacheMisses.Add(float64(now.Misses - before.Misses))
+	m.blockHits.Add(float64(now.BlockHits - before.BlockHits))
+	m.blockMisses.Add(float64(now.BlockMisses - before.BlockMisses))
+}
 
 // Publish adds the tallies of an epoch, which must be committed.
 func (m *Metrics) Publish(e *engine.Epoch) {
-	if e.Task.Stage == 0 {
+	m.totals.Lock()
+	defer m.totals.Unlock()
+	stage := e.Task.Stage
+	if stage == 0 {
 		m.sources[e.Task.Input].add(&e.Source)
+		topic := m.plan.Source.Topics[e.Task.Input]
+		m.totals.Sources[topic] = m.totals.Sources[topic].plusSource(&e.Source)
 	}
-	if next := e.Task.Stage + 1; next < len(m.steps) {
-		m.steps[next][0].add(&e.Combined)
+	if stage+1 < len(m.steps) {
+		m.steps[stage+1][0].add(&e.Combined)
 	}
 	for i := range e.Steps {
-		m.steps[e.Task.Stage][i].add(&e.Steps[i])
+		m.steps[stage][i].add(&e.Steps[i])
+		id := m.plan.Stages[stage].Steps[i].ID
+		m.totals.Steps[id] = m.totals.Steps[id].plusStep(&e.Steps[i])
+	}
+	for rest := e.Messages; len(rest) > 0; {
+		topic, n := rest[0].Topic, 1
+		for n < len(rest) && rest[n].Topic == topic {
+			n++
+		}
+		m.totals.Written[topic] += int64(n)
+		rest = rest[n:]
 	}
 }

@@ -43,7 +43,7 @@ func TestTaskGauges(t *testing.T) {
 		task := m.Task("in", 0)
 		task.End(10)
 		task.Progress(4, 5000, false)
-		if lag, got := testutil.ToFloat64(m.tasks.lag), testutil.CollectAndCount(m.tasks.watermark); lag != 6 || got != watermarks {
+		if lag, got := task.Standing().Lag(), testutil.CollectAndCount(m.tasks, "task_watermark_timestamp_seconds"); lag != 6 || got != watermarks {
 			t.Errorf("%s: a lag of %v, and %d watermarks", step, lag, got)
 		}
 		problems, err := testutil.GatherAndLint(m.registry)
