@@ -102,8 +102,10 @@ func (a *app) rootCommand() *cobra.Command {
 		a.statusCommand(),
 		a.resetCommand(),
 		a.demoCommand(),
+		schemaCommand(),
 		versionCommand(),
 	)
+	addCompletions(root)
 	return root
 }
 

@@ -39,14 +39,18 @@ func fieldByKey(t reflect.Type, key string) (reflect.StructField, bool) {
 	return findField(t, func(f reflect.StructField) bool { return key != "" && keyOf(f) == key })
 }
 
+func shortField(t reflect.Type) (reflect.StructField, bool) {
+	return findField(t, func(f reflect.StructField) bool {
+		_, tagged := f.Tag.Lookup("short")
+		return tagged
+	})
+}
+
 func (p *parser) decodeSection(at place, out reflect.Value) bool {
 	applyDefaults(out)
 	s := out.Addr().Interface().(sectioned).section()
 	*s = Section{Pos: at.keyPos, keys: map[string]writtenKey{}}
-	short, hasShort := findField(out.Type(), func(f reflect.StructField) bool {
-		_, tagged := f.Tag.Lookup("short")
-		return tagged
-	})
+	short, hasShort := shortField(out.Type())
 	switch {
 	case p.spillsSecret(at, out.Type()), !p.present(at):
 	case at.node.Kind == yaml.MappingNode:
@@ -103,14 +107,19 @@ func (p *parser) decodeKeys(at place, s *Section, out reflect.Value) {
 // leftOut reports whether an optional key counts as absent: a block whose lines
 // are all commented out, or a value that is only a variable with nothing in it.
 func leftOut(at place, field reflect.StructField) bool {
-	if field.Tag.Get("required") != "" || field.Tag.Get("oneof") != "" {
-		return false
-	}
 	if isNull(at.node) {
-		return isSection(field.Type) || field.Type == reflect.TypeFor[[]Step]()
+		return mayBeBlank(field)
 	}
 	text, err := expand(at.node.Value)
-	return at.node.Value != "" && text == "" && err == nil
+	return isOptional(field) && at.node.Value != "" && text == "" && err == nil
+}
+
+func isOptional(f reflect.StructField) bool {
+	return f.Tag.Get("required") == "" && f.Tag.Get("oneof") == ""
+}
+
+func mayBeBlank(f reflect.StructField) bool {
+	return isOptional(f) && (isSection(f.Type) || f.Type == reflect.TypeFor[[]Step]())
 }
 
 // reportUnknown reports a key that the section lacks, and returns the one that it misspells, if any.
