@@ -41,7 +41,7 @@ func runIsolated() error {
 	}
 	defer os.RemoveAll(dir)
 	binary := filepath.Join(dir, "processor")
-	build := exec.Command("go", "build", "-trimpath", "-o", binary, "../cmd/processor")
+	build := exec.Command("go", "build", "-buildvcs=false", "-o", binary, "../cmd/processor")
 	build.Env = append(os.Environ(), "CGO_ENABLED=0")
 	if output, err := build.CombinedOutput(); err != nil {
 		return fmt.Errorf("building: %w\n%s", err, output)

@@ -22,9 +22,20 @@ jobs:
         with: {go-version-file: go.mod}
       - uses: actions/setup-java@v5
         with: {distribution: temurin, java-version: "21"}
-      - uses: mamba-org/setup-micromamba@v2
-      # Some checks mount a small disk, change user or make a network namespace.
+      # One test mounts a small disk.
       - run: sudo env "PATH=$PATH" "JAVA_HOME=$JAVA_HOME" CI=true bash .ci/run
+
+  deploy:
+    runs-on: ubuntu-24.04
+    timeout-minutes: 30
+    steps:
+      - uses: actions/checkout@v5
+      - uses: actions/setup-go@v6
+        with: {go-version-file: go.mod}
+      - uses: mamba-org/setup-micromamba@v2
+      - run: make install-check
+      # It makes a network namespace, and runs the binary as the pod's user.
+      - run: sudo env "PATH=$PATH" make deploy-check
 
   redpanda:
     runs-on: ubuntu-24.04
