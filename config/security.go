@@ -118,17 +118,19 @@ type SASL struct {
 	ClientSecret     Secret    `key:"client_secret" doc:"The client's secret at token_url."`
 	ClientSecretFile string    `key:"client_secret_file" doc:"A file that holds the client's secret, read for each new token."`
 	Scopes           []string  `key:"scopes" aka:"scope" doc:"The scopes to ask token_url for."`
+
+	Extensions []Named[string] `key:"extensions" doc:"SASL extensions for oauthbearer, such as Confluent Cloud's logicalCluster and identityPoolId."`
 }
 
-// credentials returns the keys that the mechanism needs, and one that it may have.
-func (s *SASL) credentials() (needed []string, optional, use string) {
+// credentials returns the keys that the mechanism needs, and those that it may have.
+func (s *SASL) credentials() (needed, optional []string, use string) {
 	switch {
 	case s.Mechanism != OAuthBearer:
-		return []string{"username", "password"}, "", string(s.Mechanism)
+		return []string{"username", "password"}, nil, string(s.Mechanism)
 	case s.Has("token") || s.Has("token_file"):
-		return []string{"token"}, "", "oauthbearer with a token"
+		return []string{"token"}, []string{"extensions"}, "oauthbearer with a token"
 	}
-	return []string{"token_url", "client_id", "client_secret"}, "scopes", "oauthbearer without a token or token_file"
+	return []string{"token_url", "client_id", "client_secret"}, []string{"scopes", "extensions"}, "oauthbearer without a token or token_file"
 }
 
 func (s *SASL) check(p *parser, path string) {
@@ -136,7 +138,7 @@ func (s *SASL) check(p *parser, path string) {
 		return
 	}
 	needed, optional, use := s.credentials()
-	allowed := []string{"mechanism", optional}
+	allowed := append([]string{"mechanism"}, optional...)
 	for _, key := range needed {
 		allowed = append(allowed, key, key+fileSuffix)
 		if s.Has(key) || s.Has(key+fileSuffix) {

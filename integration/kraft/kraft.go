@@ -35,6 +35,8 @@ type Options struct {
 	TransactionVersion int
 	// Settings are broker properties, laid over this package's own.
 	Settings map[string]string
+	// Listeners are opened beside the plaintext one. Each name has its security protocol.
+	Listeners map[string]string
 	// Fast gives the JVM its optimising compiler and a larger heap. That pays
 	// only over millions of records.
 	Fast bool
@@ -53,6 +55,7 @@ type node struct {
 	id                           int
 	dir                          string
 	listen, internal, controller string
+	listeners                    map[string]string // addresses, by name
 	process                      *child.Process
 }
 
@@ -99,6 +102,12 @@ func (c *Cluster) addNode(id int) (err error) {
 			return err
 		}
 	}
+	n.listeners = map[string]string{}
+	for name := range c.options.Listeners {
+		if n.listeners[name], err = child.FreeAddress(); err != nil {
+			return err
+		}
+	}
 	c.nodes = append(c.nodes, n)
 	return os.Mkdir(n.dir, 0o755)
 }
@@ -127,6 +136,9 @@ func (c *Cluster) Brokers() []string {
 	}
 	return addresses
 }
+
+// Listener is the first node's address for one of Options.Listeners.
+func (c *Cluster) Listener(name string) string { return c.nodes[0].listeners[name] }
 
 // Process is the node's latest JVM.
 func (c *Cluster) Process(id int) *child.Process { return c.nodes[id].process }

@@ -58,6 +58,11 @@ func (c *Cluster) properties(n *node) []byte {
 		"min.insync.replicas":                      inSync,
 		"transaction.state.log.min.isr":            inSync,
 	}
+	for name, address := range n.listeners {
+		settings["listeners"] += "," + name + "://" + address
+		settings["advertised.listeners"] += "," + name + "://" + address
+		settings["listener.security.protocol.map"] += "," + name + ":" + c.options.Listeners[name]
+	}
 	maps.Copy(settings, smallAndQuick)
 	maps.Copy(settings, c.options.Settings)
 

@@ -56,8 +56,13 @@ func (p *Pipeline) Start() *Instance {
 // Command runs `processor VERB FILE FLAGS…` to its end.
 func (p *Pipeline) Command(verb string, flags ...string) Outcome {
 	p.T.Helper()
-	in := p.Instance()
-	in.spawn(append([]string{verb, p.File}, flags...))
+	return p.Instance().Command(verb, flags...)
+}
+
+// Command runs `processor VERB FILE FLAGS…` to its end, in the instance's environment.
+func (in *Instance) Command(verb string, flags ...string) Outcome {
+	in.p.T.Helper()
+	in.spawn(append([]string{verb, in.p.File}, flags...))
 	return in.Wait()
 }
 

@@ -69,6 +69,9 @@ func Main(m *testing.M, defaults Defaults) {
 // Fake reports whether the tests run on kfake.
 func Fake() bool { return *kafkaFlag == "fake" || *kafkaFlag == "" && !suite.Apache }
 
+// Apache reports whether the tests start Apache Kafka themselves.
+func Apache() bool { return *kafkaFlag == "apache" || *kafkaFlag == "" && suite.Apache }
+
 // Brokers are those of the cluster that the flags select. A fake one is the
 // test's own; a real one is shared, and is a failure if it does not start.
 func Brokers(t testing.TB) []string {

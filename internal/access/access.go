@@ -19,6 +19,8 @@ import (
 	"github.com/mullion/mullion/config"
 )
 
+const handshakeTimeout = 30 * time.Second
+
 // A Gate is what the clients of one cluster connect through. It is safe for concurrent use.
 type Gate struct {
 	tls     *config.TLS
@@ -28,18 +30,21 @@ type Gate struct {
 	tokens  tokenCache
 
 	// A broker often just hangs up. These tell how far any connection had come.
-	dialled, encrypted, askedForCertificate, authenticating, connected atomic.Bool
-	// denial is the latest that any client met.
-	denial atomic.Pointer[Denial]
+	encrypted, askedForCertificate, authenticating, connected atomic.Bool
+
+	denial atomic.Pointer[denialError]
 }
 
-// New returns a Gate whose dials, with their TLS handshakes, end after the timeout.
+// New returns a Gate whose dials end after the timeout.
 func New(kafka *config.Kafka, timeout time.Duration, logger *slog.Logger) *Gate {
 	return &Gate{tls: kafka.TLS, sasl: kafka.SASL, timeout: timeout, logger: logger}
 }
 
 // Prepare reads every file and gets a token, so that a fault there is not taken for a broker's.
 func (g *Gate) Prepare(ctx context.Context) error {
+	if s := g.sasl; s != nil && !g.tls.On() && (s.Mechanism == config.Plain || s.Mechanism == config.OAuthBearer) {
+		g.logger.Warn("without kafka.tls, this SASL mechanism sends its secret unencrypted", "mechanism", s.Mechanism)
+	}
 	_, err := g.tlsConfig()
 	if err == nil && g.sasl != nil {
 		_, err = g.credential(ctx)
@@ -59,7 +64,7 @@ func (g *Gate) Options() []kgo.Opt {
 func (g *Gate) tlsConfig() (*tls.Config, error) {
 	c, err := g.tls.Config()
 	if err != nil {
-		return nil, &Denial{Cause: "kafka." + err.Error()}
+		return nil, &denialError{cause: "kafka." + err.Error()}
 	}
 	return c, nil
 }
@@ -69,16 +74,12 @@ func (g *Gate) dial(ctx context.Context, network, address string) (net.Conn, err
 	if err != nil {
 		return nil, err
 	}
-	ctx, cancel := context.WithTimeout(ctx, g.timeout)
+	conn, err := (&net.Dialer{Timeout: g.timeout}).DialContext(ctx, network, address)
+	if err != nil || c == nil {
+		return conn, err
+	}
+	ctx, cancel := context.WithTimeout(ctx, handshakeTimeout)
 	defer cancel()
-	conn, err := new(net.Dialer).DialContext(ctx, network, address)
-	if err != nil {
-		return nil, err
-	}
-	g.dialled.Store(true)
-	if c == nil {
-		return conn, nil
-	}
 	if c.ServerName == "" {
 		c.ServerName, _, _ = net.SplitHostPort(address) // it has been dialled
 	}
@@ -104,13 +105,17 @@ func (g *Gate) dial(ctx context.Context, network, address string) (net.Conn, err
 func (g *Gate) OnBrokerConnect(_ kgo.BrokerMetadata, _ time.Duration, _ net.Conn, err error) {
 	if err == nil {
 		g.connected.Store(true)
-	} else if denial := g.Diagnose(err); denial != nil {
-		g.denial.Store(denial)
+	} else if denial := g.diagnose(err); denial != nil {
+		g.denial.CompareAndSwap(nil, denial)
 	} else if errors.Is(err, errNoToken) {
 		g.logger.Warn("cannot authenticate a new connection; trying again", "error", err)
 	}
 }
 
-// Denied returns the latest denial since the last call, or nil. Some clients
-// take every failed connection for an outage, and would wait for ever.
-func (g *Gate) Denied() *Denial { return g.denial.Swap(nil) }
+// Denied returns the first ErrDenied that any client met, or nil.
+func (g *Gate) Denied() error {
+	if denial := g.denial.Load(); denial != nil {
+		return denial
+	}
+	return nil
+}

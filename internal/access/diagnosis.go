@@ -1,7 +1,6 @@
 package access
 
 import (
-	"context"
 	"crypto/tls"
 	"crypto/x509"
 	"errors"
@@ -16,10 +15,16 @@ import (
 	"github.com/mullion/mullion/config"
 )
 
-// A Denial is a failure to connect that trying again will not cure.
-type Denial struct{ Cause, WayOut string }
+// ErrDenied matches every failure to connect that is no outage: only other
+// settings, credentials or certificates cure it.
+var ErrDenied = errors.New("denied")
 
-func (d *Denial) Error() string { return strings.TrimSuffix(d.Cause+". "+d.WayOut, ". ") }
+// A denialError is an ErrDenied, with its explanation.
+type denialError struct{ cause, wayOut string }
+
+func (d *denialError) Error() string { return strings.TrimSuffix(d.cause+". "+d.wayOut, ". ") }
+
+func (*denialError) Is(target error) bool { return target == ErrDenied }
 
 const (
 	addTLS         = "Set kafka.tls, or name a plaintext listener"
@@ -28,12 +33,20 @@ const (
 	fixCertificate = "Check that kafka.tls.cert holds its whole chain, from an authority that the broker trusts"
 )
 
-// Diagnose returns the denial that an error proves, or nil.
-func (g *Gate) Diagnose(err error) *Denial {
-	if err == nil {
-		return nil
+// Explain turns the failure of a first request into an ErrDenied, or adds its likely cause.
+func (g *Gate) Explain(err error) error {
+	if denial := g.Denied(); denial != nil {
+		return denial
 	}
-	if denial, ok := errors.AsType[*Denial](err); ok {
+	if cause := g.suspect(err); cause != "" {
+		return errors.New("the connection was closed. " + cause) // franz-go's own text is another guess
+	}
+	return err
+}
+
+// diagnose returns the denial that an error proves, or nil.
+func (g *Gate) diagnose(err error) *denialError {
+	if denial, ok := errors.AsType[*denialError](err); ok {
 		return denial
 	}
 	if failure, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
@@ -43,44 +56,44 @@ func (g *Gate) Diagnose(err error) *Denial {
 	network, _ := errors.AsType[*net.OpError](err)
 	switch {
 	case notTLS:
-		return &Denial{"the broker does not speak TLS on this port", removeTLS}
+		return &denialError{"the broker does not speak TLS on this port", removeTLS}
 	case network != nil && network.Op == "remote error":
 		return g.alerted(network.Err)
 	case strings.Contains(err.Error(), "tls alert record"): // franz-go has no type for it
-		return &Denial{"the broker expects TLS on this port", addTLS}
+		return &denialError{"the broker expects TLS on this port", addTLS}
 	case g.sasl == nil:
 		return nil
 	case errors.Is(err, kerr.SaslAuthenticationFailed):
-		return &Denial{fmt.Sprintf("the broker refuses %s (%v)", g.credentialName(), err), "Check kafka.sasl"}
+		return &denialError{fmt.Sprintf("the broker refuses %s (%v)", g.credentialName(), err), "Check kafka.sasl"}
 	case errors.Is(err, kerr.UnsupportedSaslMechanism):
-		return &Denial{fmt.Sprintf("the broker does not offer the SASL mechanism %s on this port", g.sasl.Mechanism), "Check kafka.sasl.mechanism"}
+		return &denialError{fmt.Sprintf("the broker does not offer the SASL mechanism %s on this port", g.sasl.Mechanism), "Check kafka.sasl.mechanism"}
 	case errors.Is(err, kerr.IllegalSaslState):
-		return &Denial{"the broker does not expect SASL on this port", "Remove kafka.sasl, or name a SASL listener"}
+		return &denialError{"the broker does not expect SASL on this port", "Remove kafka.sasl, or name a SASL listener"}
 	}
 	return nil
 }
 
-func untrusted(err error) *Denial {
+func untrusted(err error) *denialError {
 	if _, ok := errors.AsType[x509.HostnameError](err); ok {
-		return &Denial{fmt.Sprintf("the broker's certificate is for another host name (%v)", err), "Use a name that it holds, or set kafka.tls.server_name"}
+		return &denialError{fmt.Sprintf("the broker's certificate is for another host name (%v)", err), "Use a name that it holds, or set kafka.tls.server_name"}
 	}
 	if invalid, ok := errors.AsType[x509.CertificateInvalidError](err); ok && invalid.Reason == x509.Expired {
-		return &Denial{fmt.Sprintf("the broker's certificate has expired or is not valid yet (%s)", invalid.Detail), "Renew it, or correct this machine's clock"}
+		return &denialError{fmt.Sprintf("the broker's certificate has expired or is not valid yet (%s)", invalid.Detail), "Renew it, or correct this machine's clock"}
 	}
-	return &Denial{fmt.Sprintf("the broker's certificate is not trusted (%v)", err), "Set kafka.tls.ca to the authority that signed it"}
+	return &denialError{fmt.Sprintf("the broker's certificate is not trusted (%v)", err), "Set kafka.tls.ca to the authority that signed it"}
 }
 
 // alerted explains a TLS alert from the broker. Go tells them apart only by their text.
-func (g *Gate) alerted(alert error) *Denial {
+func (g *Gate) alerted(alert error) *denialError {
 	switch text := alert.Error(); {
 	case strings.Contains(text, "internal error"), strings.Contains(text, "user canceled"):
 		return nil // a broker that is going down
 	case g.askedForCertificate.Load() && g.tls.Cert == "":
-		return &Denial{fmt.Sprintf("the broker requires a client certificate (%s)", text), addCertificate}
+		return &denialError{fmt.Sprintf("the broker requires a client certificate (%s)", text), addCertificate}
 	case g.askedForCertificate.Load():
-		return &Denial{fmt.Sprintf("the broker refuses the client certificate (%s)", text), fixCertificate}
+		return &denialError{fmt.Sprintf("the broker refuses the client certificate (%s)", text), fixCertificate}
 	default:
-		return &Denial{fmt.Sprintf("the broker refuses the TLS handshake (%s)", text), "Check kafka.tls.server_name, and that the broker offers TLS 1.2 or later"}
+		return &denialError{fmt.Sprintf("the broker refuses the TLS handshake (%s)", text), "Check kafka.tls.server_name, and that the broker offers TLS 1.2 or later"}
 	}
 }
 
@@ -91,16 +104,16 @@ func (g *Gate) credentialName() string {
 	return fmt.Sprintf("the user name %q or its password, under %s", g.sasl.Username, g.sasl.Mechanism)
 }
 
-// Suspect names the likely cause if no request through the gate has ever been
+// suspect names the likely cause if no request through the gate has ever been
 // answered, and err is the last one's. It proves nothing, since a broker that
 // is restarting hangs up too. It returns "" if there is no such cause.
-func (g *Gate) Suspect(err error) string {
+func (g *Gate) suspect(err error) string {
 	hungUp := errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) || errors.Is(err, syscall.ECONNRESET) || errors.Is(err, syscall.EPIPE)
 	switch {
-	case !g.dialled.Load() || !hungUp && !errors.Is(err, context.DeadlineExceeded):
+	case !hungUp:
 		return ""
 	case g.connected.Load():
-		if hungUp && g.sasl == nil {
+		if g.sasl == nil {
 			return "The broker probably requires SASL on this port. Set kafka.sasl"
 		}
 	case g.authenticating.Load():
@@ -111,7 +124,7 @@ func (g *Gate) Suspect(err error) string {
 		return "The broker probably refuses the client certificate. " + fixCertificate
 	case g.tls.On() && !g.encrypted.Load():
 		return "The broker probably does not speak TLS on this port. " + removeTLS
-	case !g.tls.On() && hungUp:
+	case !g.tls.On():
 		return "The broker probably expects TLS on this port. " + addTLS
 	}
 	return ""

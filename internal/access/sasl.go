@@ -43,7 +43,11 @@ func (g *Gate) mechanism() sasl.Mechanism {
 	case config.OAuthBearer:
 		return oauth.Oauth(func(ctx context.Context) (oauth.Auth, error) {
 			token, err := secret(ctx)
-			return oauth.Auth{Token: strings.TrimSpace(token)}, err
+			extensions := map[string]string{}
+			for _, e := range g.sasl.Extensions {
+				extensions[e.Name.Text] = e.Value
+			}
+			return oauth.Auth{Token: strings.TrimSpace(token), Extensions: extensions}, err
 		})
 	default:
 		return plain.Plain(func(ctx context.Context) (plain.Auth, error) {
@@ -68,7 +72,7 @@ func (g *Gate) credential(ctx context.Context) (config.Secret, error) {
 func read(inline config.Secret, file, key string) (config.Secret, error) {
 	secret, err := inline.OrFile(file)
 	if err != nil {
-		return secret, &Denial{Cause: fmt.Sprintf("kafka.sasl.%s: %v", key, err)}
+		return secret, &denialError{cause: fmt.Sprintf("kafka.sasl.%s: %v", key, err)}
 	}
 	return secret, nil
 }
@@ -116,9 +120,9 @@ func requestToken(ctx context.Context, s *config.SASL) (*oauth2.Token, error) {
 		if status >= 500 || status == http.StatusTooManyRequests || status == http.StatusRequestTimeout {
 			return nil, fmt.Errorf("%w: HTTP status %d", errNoToken, status)
 		}
-		return nil, &Denial{
-			Cause:  fmt.Sprintf("kafka.sasl.token_url refuses client %q: HTTP status %d, error %.40q", s.ClientID, status, answer.ErrorCode),
-			WayOut: "Check token_url, client_id, client_secret and scopes",
+		return nil, &denialError{
+			cause:  fmt.Sprintf("kafka.sasl.token_url refuses client %q: HTTP status %d, error %.40q", s.ClientID, status, answer.ErrorCode),
+			wayOut: "Check token_url, client_id, client_secret and scopes",
 		}
 	}
 	if failure, ok := errors.AsType[*url.Error](err); ok {

@@ -19,10 +19,14 @@ func Check(ctx context.Context, p *plan.Plan, logger *slog.Logger) (findings []s
 		return nil, err
 	}
 	defer c.Close()
+	defer func() { err = c.Explain(ctx, err) }()
 	if path, err := statedir.Path(p.Config); err == nil {
 		if err := statedir.Inspect(path, p.Config.Name, c.ID); err != nil {
 			return nil, err
 		}
+	}
+	if err := c.CheckACLs(ctx); err != nil {
+		return nil, err
 	}
 	view, err := c.Inspect(ctx)
 	if err != nil {

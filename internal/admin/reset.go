@@ -30,6 +30,7 @@ func Reset(ctx context.Context, p *plan.Plan, logger *slog.Logger, confirm func(
 		return nil, err
 	}
 	defer c.Close()
+	defer func() { err = c.Explain(ctx, err) }()
 	remains, err := c.Remains(ctx)
 	if err != nil {
 		return nil, err

@@ -51,12 +51,13 @@ type Task struct {
 }
 
 // ReadStatus asks the cluster, so it works from anywhere and while the pipeline is stopped.
-func ReadStatus(ctx context.Context, p *plan.Plan, logger *slog.Logger) (*Status, error) {
+func ReadStatus(ctx context.Context, p *plan.Plan, logger *slog.Logger) (_ *Status, err error) {
 	c, err := cluster.Connect(ctx, p, logger)
 	if err != nil {
 		return nil, err
 	}
 	defer c.Close()
+	defer func() { err = c.Explain(ctx, err) }()
 	view, err := c.Inspect(ctx)
 	if err != nil {
 		return nil, err

@@ -28,22 +28,26 @@ func needing(err error, operation string, resource plan.Resource, name string) e
 	return refuse(grantACLs, "missing ACL: %s on %s %s", operation, resource, name)
 }
 
-// NameACLs adds the ACLs that are missing to an error of authorization, which
+// nameACLs adds the ACLs that are missing to an error of authorization, which
 // names neither the operation nor, often, the resource. Other errors pass.
-func (c *Cluster) NameACLs(ctx context.Context, err error) error {
+func (c *Cluster) nameACLs(ctx context.Context, err error) error {
 	if !unauthorized(err) {
 		return err
 	}
-	missing := c.missingACLs(context.WithoutCancel(ctx), errors.Is(err, kerr.TransactionalIDAuthorizationFailed))
+	missing := c.missingACLs(context.WithoutCancel(ctx), err)
 	if len(missing) == 0 {
 		return fmt.Errorf("an ACL is missing: %w %s", err, grantACLs)
 	}
 	return fmt.Errorf("%w\n  %s\n%s", err, strings.Join(missing, "\n  "), grantACLs)
 }
 
-// MissingACLs asks the brokers what this principal may do to the pipeline's
-// topics and group, and has a line for each of them where that is too little.
-func (c *Cluster) MissingACLs(ctx context.Context) []string { return c.missingACLs(ctx, false) }
+// CheckACLs asks the brokers what this principal may do, and refuses if that is too little.
+func (c *Cluster) CheckACLs(ctx context.Context) error {
+	if missing := c.missingACLs(ctx, nil); len(missing) > 0 {
+		return refuse("", "the brokers do not allow all that the pipeline needs:\n  %s", strings.Join(missing, "\n  "))
+	}
+	return nil
+}
 
 // A grant has a bit for each kmsg.ACLOperation that is allowed.
 type grant int32
@@ -54,15 +58,17 @@ func (g grant) allows(name string) bool {
 	return g&(1<<operation) != 0 || operation == kmsg.ACLOperationCreate
 }
 
-func (c *Cluster) missingACLs(ctx context.Context, transactionsDenied bool) (lines []string) {
-	ctx, cancel := context.WithTimeout(ctx, connectTimeout)
+// missingACLs goes by what the brokers report and, where they report too little, by the denial that was met.
+func (c *Cluster) missingACLs(ctx context.Context, denial error) (lines []string) {
+	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
-	grants := map[plan.Resource]map[string]grant{plan.TopicResource: c.topicGrants(ctx), plan.GroupResource: c.groupGrants(ctx)}
+	grants := map[plan.Resource]map[string]grant{
+		plan.TopicResource:       c.topicGrants(ctx),
+		plan.GroupResource:       c.groupGrants(ctx, errors.Is(denial, kerr.GroupAuthorizationFailed)),
+		plan.TransactionResource: c.transactionGrants(ctx, errors.Is(denial, kerr.TransactionalIDAuthorizationFailed)),
+	}
 	for _, acl := range c.plan.ACLs() {
 		granted, known := grants[acl.Resource][acl.Name]
-		if acl.Resource == plan.TransactionResource {
-			known = transactionsDenied // no request reports on these
-		}
 		if lacking := slices.DeleteFunc(acl.Operations, granted.allows); known && len(lacking) > 0 {
 			lines = append(lines, fmt.Sprintf("missing ACL: %s on %s %s", strings.Join(lacking, ", "), acl.Resource, acl.Pattern()))
 		}
@@ -94,7 +100,7 @@ func (c *Cluster) topicGrants(ctx context.Context) map[string]grant {
 	return grants
 }
 
-func (c *Cluster) groupGrants(ctx context.Context) map[string]grant {
+func (c *Cluster) groupGrants(ctx context.Context, denied bool) map[string]grant {
 	req := kmsg.NewPtrDescribeGroupsRequest()
 	req.Groups, req.IncludeAuthorizedOperations = []string{c.group}, true
 	grants := map[string]grant{}
@@ -103,8 +109,25 @@ func (c *Cluster) groupGrants(ctx context.Context) map[string]grant {
 		grants[c.group] = 0
 	} else if err == nil {
 		for _, g := range resp.Groups {
+			if denied { // Kafka reports no operations for a group that does not exist yet
+				grants[g.Group] = 1 << kmsg.ACLOperationDescribe
+			}
 			noteGrant(grants, g.Group, g.ErrorCode, g.AuthorizedOperations)
 		}
 	}
 	return grants
+}
+
+// transactionGrants can ask only about Describe, which Write implies. Trying
+// Write would fence a running instance, so the caller says if it was denied.
+func (c *Cluster) transactionGrants(ctx context.Context, denied bool) map[string]grant {
+	prefix := c.group + "-"
+	id := prefix + c.plan.Config.Kafka.InstanceID
+	switch {
+	case unauthorized(c.admin.FindTxnCoordinators(ctx, id)[id].Err):
+		return map[string]grant{prefix: 0}
+	case denied:
+		return map[string]grant{prefix: 1 << kmsg.ACLOperationDescribe}
+	}
+	return nil
 }

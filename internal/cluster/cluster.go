@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"log/slog"
 	"math/rand/v2"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -18,6 +19,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/mullion/mullion/internal/access"
 	"github.com/mullion/mullion/internal/fetch"
 	"github.com/mullion/mullion/internal/plan"
 )
@@ -55,6 +57,7 @@ type Cluster struct {
 	plan   *plan.Plan
 	group  string
 	logger *slog.Logger
+	gate   *access.Gate
 	client *kgo.Client
 	admin  *kadm.Client
 	// readingMeta keeps to one cursor on the meta topic.
@@ -62,17 +65,16 @@ type Cluster struct {
 }
 
 // ClientOptions returns what all of a pipeline's clients share, and then more.
-func ClientOptions(p *plan.Plan, more ...kgo.Opt) []kgo.Opt {
-	return append([]kgo.Opt{
-		kgo.SeedBrokers(p.Config.Kafka.Brokers...),
-		kgo.ClientID("mullion-" + p.Config.Name),
-		kgo.DialTimeout(connectTimeout),
+func (c *Cluster) ClientOptions(more ...kgo.Opt) []kgo.Opt {
+	return slices.Concat(c.gate.Options(), []kgo.Opt{
+		kgo.SeedBrokers(c.plan.Config.Kafka.Brokers...),
+		kgo.ClientID("mullion-" + c.plan.Config.Name),
 		kgo.DisableClientMetrics(),
 		// The defaults take seconds to notice a new topic, leader or coordinator.
 		kgo.MetadataMinAge(50 * time.Millisecond),
 		kgo.MetadataMaxAge(30 * time.Second),
 		kgo.RetryBackoffFn(Backoff),
-	}, more...)
+	}, more)
 }
 
 // Backoff returns the pause after some failures in a row.
@@ -86,13 +88,17 @@ func Connect(ctx context.Context, p *plan.Plan, logger *slog.Logger) (*Cluster, 
 	if len(p.Config.Kafka.Brokers) == 0 {
 		return nil, refuse("Set kafka.brokers, or pass --brokers", "no broker is named")
 	}
-	client, err := kgo.NewClient(ClientOptions(p)...)
+	c := &Cluster{plan: p, group: p.Config.Name, logger: logger, gate: access.New(&p.Config.Kafka, connectTimeout, logger)}
+	if err := c.gate.Prepare(ctx); err != nil {
+		return nil, err
+	}
+	client, err := kgo.NewClient(c.ClientOptions()...)
 	if err != nil {
 		return nil, err
 	}
-	c := &Cluster{plan: p, group: p.Config.Name, logger: logger, client: client, admin: kadm.NewClient(client)}
+	c.client, c.admin = client, kadm.NewClient(client)
 	if err = c.greet(ctx); err == nil {
-		c.Fetcher, err = fetch.New(ClientOptions(p)...)
+		c.Fetcher, err = fetch.New(c.ClientOptions()...)
 	}
 	if err != nil {
 		client.Close()
@@ -102,17 +108,21 @@ func Connect(ctx context.Context, p *plan.Plan, logger *slog.Logger) (*Cluster, 
 }
 
 func (c *Cluster) greet(ctx context.Context) error {
-	ctx, cancel := context.WithTimeout(ctx, connectTimeout)
+	timeout := connectTimeout
+	if kafka := &c.plan.Config.Kafka; kafka.TLS.On() || kafka.SASL != nil {
+		timeout = patience // handshakes are the first thing that a busy broker is slow at
+	}
+	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	req := kmsg.NewPtrMetadataRequest()
 	req.Topics = []kmsg.MetadataRequestTopic{} // nil would mean all
 	resp, err := req.RequestWith(ctx, c.client)
 	// A refused connection comes back at once, and may be only a broker that is restarting.
-	for failures := 0; err != nil && failures < 7 && Sleep(ctx, Backoff(failures)); failures++ {
+	for failures := 0; err != nil && c.gate.Denied() == nil && failures < 7 && Sleep(ctx, Backoff(failures)); failures++ {
 		resp, err = req.RequestWith(ctx, c.client)
 	}
 	if err != nil {
-		return fmt.Errorf("cannot reach Kafka at %s: %w", strings.Join(c.plan.Config.Kafka.Brokers, ","), err)
+		return fmt.Errorf("cannot reach Kafka at %s: %w", strings.Join(c.plan.Config.Kafka.Brokers, ","), c.gate.Explain(err))
 	}
 	if resp.ClusterID != nil {
 		c.ID = *resp.ClusterID
@@ -123,7 +133,7 @@ func (c *Cluster) greet(ctx context.Context) error {
 		go func() {
 			_, err := c.client.Broker(int(b.NodeID)).Request(ctx, &kmsg.MetadataRequest{Topics: req.Topics})
 			if err != nil {
-				err = fmt.Errorf("cannot reach Kafka at %s:%d, the address that broker %d advertises: %w", b.Host, b.Port, b.NodeID, err)
+				err = fmt.Errorf("cannot reach Kafka at %s:%d, the address that broker %d advertises: %w", b.Host, b.Port, b.NodeID, c.gate.Explain(err))
 			}
 			answers <- err
 		}()
@@ -134,6 +144,18 @@ func (c *Cluster) greet(ctx context.Context) error {
 		}
 	}
 	return err
+}
+
+// Denied returns why a connection of any client was denied, or nil. Clients
+// take that for an outage, and would wait for ever.
+func (c *Cluster) Denied() error { return c.gate.Denied() }
+
+// Explain adds to a failure the denied connection or the missing ACLs behind it.
+func (c *Cluster) Explain(ctx context.Context, err error) error {
+	if denial := c.Denied(); err != nil && denial != nil && !errors.Is(err, access.ErrDenied) {
+		return fmt.Errorf("%w: %w", err, denial)
+	}
+	return c.nameACLs(ctx, err)
 }
 
 // Close ends all connections.

@@ -8,6 +8,8 @@ import (
 	"slices"
 
 	"github.com/twmb/franz-go/pkg/kerr"
+
+	"github.com/mullion/mullion/internal/plan"
 )
 
 // Remains are what a reset deletes in the cluster.
@@ -64,12 +66,12 @@ func (c *Cluster) Erase(ctx context.Context, r Remains) error {
 			return struct{}{}, err
 		})
 		if err != nil && !errors.Is(err, kerr.GroupIDNotFound) {
-			return fmt.Errorf("deleting group %s: %w", r.Group, err)
+			return fmt.Errorf("deleting group %s: %w", r.Group, needing(err, "Delete", plan.GroupResource, r.Group))
 		}
 	}
 	for _, name := range r.Topics {
 		if _, err := c.admin.DeleteTopic(ctx, name); err != nil && !errors.Is(err, kerr.UnknownTopicOrPartition) {
-			return fmt.Errorf("deleting topic %s: %w", name, err)
+			return fmt.Errorf("deleting topic %s: %w", name, needing(err, "Delete", plan.TopicResource, name))
 		}
 	}
 	_, err := persist(ctx, func() (Topics, error) {

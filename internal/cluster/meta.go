@@ -117,7 +117,7 @@ func writeMeta[T Identity | Flush](ctx context.Context, c *Cluster, key string, 
 		return err
 	}
 	// A client of its own: a record in flight can only be given up by closing it.
-	client, err := kgo.NewClient(ClientOptions(c.plan, kgo.WithContext(ctx), kgo.ProducerLinger(0),
+	client, err := kgo.NewClient(c.ClientOptions(kgo.WithContext(ctx), kgo.ProducerLinger(0),
 		kgo.RecordPartitioner(kgo.ManualPartitioner()), kgo.UnknownTopicRetries(-1))...)
 	if err != nil {
 		return err

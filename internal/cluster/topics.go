@@ -228,8 +228,10 @@ func (c *Cluster) create(ctx context.Context, req *kmsg.CreateTopicsRequest) err
 			c.logger.Info("created topic", "topic", t.Topic)
 		case kerr.IsRetriable(err):
 			return fmt.Errorf("creating topic %s: %w", t.Topic, err)
+		case unauthorized(err):
+			return needing(err, "Create", plan.TopicResource, t.Topic)
 		case !errors.Is(err, kerr.TopicAlreadyExists):
-			return refuse("Check kafka.replication_factor and the ACLs, or create it with the settings that `processor check` prints",
+			return refuse("Check kafka.replication_factor, or create it with the settings that `processor check` prints",
 				"cannot create topic %s: %v", t.Topic, err)
 		}
 	}

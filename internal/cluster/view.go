@@ -146,6 +146,9 @@ func (c *Cluster) Unchanged(ctx context.Context, v *View) error {
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
 	topics, err := c.describe(ctx, c.topicNames())
+	if unauthorized(err) {
+		return err
+	}
 	if err != nil {
 		c.logger.Debug("cannot check the topics", "error", err)
 		return nil

@@ -29,6 +29,7 @@ var errTimeout = errors.New("the transaction timed out")
 // Options configure a Producer.
 type Options struct {
 	Plan     *plan.Plan
+	Cluster  *cluster.Cluster
 	Topics   cluster.Topics
 	Instance string
 	// TransactionVersion is the level of the cluster's transaction.version.
@@ -58,7 +59,7 @@ func NewProducer(ctx context.Context, o Options) (*Producer, error) {
 	p := &Producer{Options: o, id: o.Plan.Config.Name + "-" + o.Instance, timeout: Timeout(o.Plan.Config.Kafka.SessionTimeout)}
 	p.records = make([]kgo.Record, 0, recordsAtOnce)
 	var err error
-	p.client, err = kgo.NewClient(cluster.ClientOptions(o.Plan,
+	p.client, err = kgo.NewClient(o.Cluster.ClientOptions(
 		kgo.TransactionalID(p.id),
 		kgo.TransactionTimeout(p.timeout),
 		kgo.MaxVersions(protocolVersions(o.TransactionVersion)),

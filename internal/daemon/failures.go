@@ -11,6 +11,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kerr"
 
+	"github.com/mullion/mullion/internal/access"
 	"github.com/mullion/mullion/internal/cluster"
 	"github.com/mullion/mullion/internal/fetch"
 	"github.com/mullion/mullion/statestore"
@@ -24,7 +25,7 @@ func (e finalError) Unwrap() error { return e.error }
 // verdicts are the broker's errors that follow from the configuration or the data.
 var verdicts = []error{
 	kerr.TopicAuthorizationFailed, kerr.GroupAuthorizationFailed, kerr.ClusterAuthorizationFailed,
-	kerr.TransactionalIDAuthorizationFailed, kerr.SaslAuthenticationFailed,
+	kerr.TransactionalIDAuthorizationFailed,
 	kerr.InvalidSessionTimeout, kerr.InvalidTransactionTimeout, kerr.InconsistentGroupProtocol, kerr.InvalidGroupID,
 	kerr.GroupMaxSizeReached, kerr.UnsupportedVersion, kerr.UnsupportedForMessageFormat,
 	kerr.InvalidTopicException, kerr.InvalidRecord, kerr.InvalidTimestamp, kerr.PolicyViolation,
@@ -33,8 +34,8 @@ var verdicts = []error{
 var errDamaged = errors.New("the local state is damaged")
 
 // suspects are errors that a new session may cure, as by reading a topic's
-// lowered size limit. If they come again soon, it has not.
-var suspects = []error{kerr.MessageTooLarge, kerr.RecordListTooLarge, kerr.FencedInstanceID, fetch.ErrUnreadable, errDamaged}
+// lowered size limit or a new password. If they come again soon, it has not.
+var suspects = []error{kerr.MessageTooLarge, kerr.RecordListTooLarge, kerr.FencedInstanceID, fetch.ErrUnreadable, access.ErrDenied, errDamaged}
 
 // strikes holds when each suspect was last seen.
 type strikes map[error]time.Time

@@ -21,7 +21,7 @@ func (s *session) join() (*kgo.Client, error) {
 		topics = append(topics, stage.Shuffle.Topic)
 	}
 	timeout := s.plan.Config.Kafka.SessionTimeout
-	return kgo.NewClient(cluster.ClientOptions(s.plan,
+	return kgo.NewClient(s.cluster.ClientOptions(
 		kgo.WithContext(s.ctx),
 		kgo.ConsumerGroup(s.plan.Config.Name),
 		kgo.ConsumeTopics(topics...),

@@ -72,6 +72,7 @@ func (in *instance) runSession(ctx context.Context) (err error) {
 		return err
 	}
 	defer s.cluster.Close()
+	defer func() { err = s.cluster.Explain(ctx, err) }()
 	in.reached = true
 	if err := s.inspect(ctx); err != nil {
 		return err
@@ -152,7 +153,7 @@ func (s *session) establish(ctx context.Context) (producer *commit.Producer, err
 		return nil, err
 	}
 	return commit.NewProducer(ctx, commit.Options{
-		Plan: s.plan, Topics: s.view.Topics, Instance: s.id(), TransactionVersion: version, Member: &s.member,
+		Plan: s.plan, Cluster: s.cluster, Topics: s.view.Topics, Instance: s.id(), TransactionVersion: version, Member: &s.member,
 	})
 }
 

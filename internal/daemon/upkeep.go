@@ -18,6 +18,9 @@ const (
 func (s *session) keepUp() error {
 	unowned := map[statestore.TaskID]time.Time{}
 	for cluster.Sleep(s.ctx, upkeepInterval) {
+		if err := s.cluster.Denied(); err != nil {
+			return err
+		}
 		if err := s.cluster.Unchanged(s.ctx, s.view); err != nil {
 			return err
 		}
@@ -42,7 +45,9 @@ func (s *session) trimShuffles() {
 	if err := s.cluster.Trim(ctx, offsets); err == nil {
 		s.committer.trimmed(offsets)
 	} else if s.ctx.Err() == nil {
-		s.trimWarning.Do(func() { s.Logger.Warn("cannot trim the shuffle topics, which grow until it works", "error", err) })
+		s.trimWarning.Do(func() {
+			s.Logger.Warn("cannot trim the shuffle topics, which grow until it works", "error", s.cluster.Explain(ctx, err))
+		})
 	}
 }
 

@@ -31,7 +31,7 @@ func (a ACL) Pattern() string {
 // topicOperations are what each role needs, beside those of any topic that is written.
 var topicOperations = map[Role][]string{
 	MetaTopic:      {"Read"},
-	ChangelogTopic: {"Read", "Alter"},  // it grows with its source topic
+	ChangelogTopic: {"Read"},
 	ShuffleTopic:   {"Read", "Delete"}, // consumed frames are trimmed
 }
 
@@ -47,6 +47,9 @@ func (p *Plan) ACLs() []ACL {
 	for _, topic := range p.Topics() {
 		operations := slices.Concat([]string{"Write", "Describe", "DescribeConfigs"}, topicOperations[topic.Role])
 		if p.Config.Kafka.CreateTopics {
+			if topic.Role == ChangelogTopic {
+				operations = append(operations, "Alter") // it grows with its source topic
+			}
 			operations = append(operations, "Create")
 		}
 		acls = append(acls, ACL{TopicResource, topic.Name, operations})
