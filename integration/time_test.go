@@ -1,6 +1,7 @@
 package integration
 
 import (
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -105,8 +106,15 @@ kafka: {brokers: ["$BROKERS"], session_timeout: 6s, instance_id: "${POD:-status}
 	network := behind.Proxy()
 	ahead.Env, behind.Env = []string{"POD=ahead"}, []string{"POD=behind"}
 	ahead.Start()
+	ahead.AwaitReady() // It has seen every partition empty by the time it gives some up.
 	behind.Start()
-	p.AwaitMembers(2)
+	var tasks []partitionStatus
+	p.Until("both instances to have their tasks", func() bool {
+		tasks = status(p).Tasks
+		// The backlog must be there before the partitions ahead are read, so it is sent first.
+		slices.SortFunc(tasks, func(a, b partitionStatus) int { return strings.Compare(b.Owner, a.Owner) })
+		return len(tasks) > 0 && tasks[0].Owner == "behind" && tasks[len(tasks)-1].Owner == "ahead"
+	})
 	ahead.AwaitReady()
 	behind.AwaitReady()
 	network.Apply(proxy.Hold, kmsg.Fetch)
@@ -115,7 +123,7 @@ kafka: {brokers: ["$BROKERS"], session_timeout: 6s, instance_id: "${POD:-status}
 	// The partitions that start behind end far ahead, so each instance waits in turn.
 	sums := map[int]int{}
 	var paused []int32
-	for _, task := range status(p).Tasks {
+	for _, task := range tasks {
 		if task.Stage > 0 {
 			continue
 		}

@@ -90,11 +90,11 @@ type pacer struct {
 	// These belong to the pacer's goroutine.
 	follower pace.Follower
 	polled   time.Time
-	stable   map[cluster.Partition]int64 // as of the last poll
 
 	mu         sync.Mutex
 	partitions []pace.Partition
-	local      []*task // nil unless it runs here
+	local      []*task                     // nil unless it runs here
+	stable     map[cluster.Partition]int64 // as of the last poll
 	paused     map[*task]bool
 	checked    bool // a task has checked its drift since the last poll
 }
@@ -127,7 +127,9 @@ func (p *pacer) withdraw(t *task) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if i, source := p.index[t.input.Partition]; source {
-		p.local[i], p.partitions[i].Idle = nil, false
+		// Until it is polled it may have a backlog, as at the start.
+		p.local[i], p.partitions[i].Idle, p.partitions[i].Behind = nil, false, true
+		delete(p.stable, t.input.Partition)
 		delete(p.paused, t)
 	}
 }
