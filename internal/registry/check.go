@@ -30,10 +30,14 @@ func Check(ctx context.Context, p *plan.Plan) (findings []string, err error) {
 }
 
 func (c *Client) check(ctx context.Context, p *plan.Plan) ([]string, error) {
-	if err := c.greet(ctx); err != nil {
+	forbidden, err := c.greet(ctx)
+	if err != nil {
 		return nil, err
 	}
 	findings := []string{"the schema registry at " + c.config.URL + " answers"}
+	if forbidden {
+		findings[0] += ", but forbids listing its subjects (HTTP 403), so the password and the rights are in doubt"
+	}
 	for sink := range binarySinks(p) {
 		for _, subject := range sink.Subjects {
 			finding, err := c.checkSubject(ctx, sink.Topic, subject)

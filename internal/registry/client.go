@@ -84,13 +84,13 @@ func (c *Client) authenticate(request *http.Request) error {
 	return nil
 }
 
-// greet asks for something that every registry has. A user who may not see it has still got in.
-func (c *Client) greet(ctx context.Context) error {
-	_, err := c.api.Subjects(ctx)
+// greet asks for the subjects, which every registry lists. A user who may not see them may still read schemas.
+func (c *Client) greet(ctx context.Context) (forbidden bool, err error) {
+	_, err = c.api.Subjects(ctx)
 	if answer, ok := errors.AsType[*sr.ResponseError](err); ok && answer.StatusCode == http.StatusForbidden {
-		return nil
+		return true, nil
 	}
-	return err
+	return false, c.explain(err)
 }
 
 // Close drops the idle connections.
@@ -154,7 +154,7 @@ func (c *Client) explainAnswer(answer *sr.ResponseError) error {
 		// Its words are left out, since they may repeat what was sent.
 		return c.refusef("refuses the credentials of user %q (HTTP 401). Check schema_registry.username and password", c.config.Username)
 	case status == http.StatusForbidden:
-		return c.refusef("forbids %s %s (HTTP 403). Check the rights of schema_registry.username", answer.Method, answer.URL)
+		return c.refusef("forbids %s %s (HTTP 403). Check schema_registry.username and password, and that user's rights", answer.Method, answer.URL)
 	case status >= 500, status == http.StatusNotFound, status == http.StatusRequestTimeout, status == http.StatusTooManyRequests:
 		return fmt.Errorf("%s %s: HTTP %d: %.200q", answer.Method, answer.URL, status, answer.Message)
 	}

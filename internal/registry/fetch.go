@@ -100,6 +100,9 @@ func (g *gathering) gather(ctx context.Context, s sr.Schema) error {
 		if err != nil {
 			return err
 		}
+		if found.Schema.Schema == "" {
+			return fmt.Errorf("the answer for the subject %q holds no schema", reference.Subject)
+		}
 		if err := g.gather(ctx, found.Schema); err != nil {
 			return err
 		}

@@ -24,7 +24,7 @@ import (
 func (c *Client) Register(ctx context.Context, p *plan.Plan) (map[*format.Sink]*format.Sink, error) {
 	// A wrong password must not wait for the source's first record. An outage may.
 	if config.InRegistry(p.Config.Source.Format) {
-		if err := c.explain(c.greet(ctx)); isRefusal(err) {
+		if _, err := c.greet(ctx); isRefusal(err) {
 			return nil, err
 		}
 	}

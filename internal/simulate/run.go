@@ -77,6 +77,9 @@ func Run(ctx context.Context, p *plan.Plan, input io.Reader, output io.Writer, o
 }
 
 func runIn(ctx context.Context, dir string, store statestore.Options, p *plan.Plan, input io.Reader, output io.Writer, o Options) (err error) {
+	if p.Config.SchemaRegistry.URL != "" {
+		o.Logger.Info("simulate asks no schema registry: it reads and writes JSON in place of Avro and Protobuf")
+	}
 	s := &simulation{Options: o, plan: p, output: bufio.NewWriterSize(output, 64<<10)}
 	partitions := Partitions(p)[:1]
 	if o.RecordsIn {
