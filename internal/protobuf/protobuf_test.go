@@ -69,7 +69,11 @@ func TestRead(t *testing.T) {
 		if err != nil {
 			return "the schema: " + strings.ReplaceAll(err.Error(), "\u00a0", " ")
 		}
-		serialized := must(Parse(base64.StdEncoding.EncodeToString(must(proto.Marshal(protodesc.ToFileDescriptorProto(schema.file)))), imports))
+		file := protodesc.ToFileDescriptorProto(schema.file)
+		for _, field := range file.MessageType[0].Field {
+			field.JsonName = nil // as in Python's generated code
+		}
+		serialized := must(Parse(base64.StdEncoding.EncodeToString(must(proto.Marshal(file))), imports))
 		for i, line := range lines {
 			data := encode(schema, line)
 			if lines[i] = view(schema, data); view(serialized, data) != lines[i] {

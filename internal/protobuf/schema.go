@@ -78,6 +78,7 @@ func open(path, text string) (protocompile.SearchResult, error) {
 	file := &descriptorpb.FileDescriptorProto{}
 	if serialized, err := base64.StdEncoding.DecodeString(text); err == nil && proto.Unmarshal(serialized, file) == nil {
 		file.Name = &path
+		nameForJSON(file.MessageType)
 		return protocompile.SearchResult{Proto: file}, nil
 	}
 	handler := reporter.NewHandler(nil)
@@ -92,6 +93,17 @@ func open(path, text string) (protocompile.SearchResult, error) {
 	file = parsed.FileDescriptorProto()
 	settleMaps(file.MessageType)
 	return protocompile.SearchResult{Proto: file}, nil
+}
+
+// nameForJSON fills in what generated code leaves out of its descriptor, and
+// the compiler would take for many fields with one name. Nothing reads these names.
+func nameForJSON(messages []*descriptorpb.DescriptorProto) {
+	for _, message := range messages {
+		for _, field := range message.Field {
+			field.JsonName = field.Name
+		}
+		nameForJSON(message.NestedType)
+	}
 }
 
 // settleMaps handles both spellings of a map in a registry. The entry that
