@@ -1,7 +1,7 @@
 version: "2"
 
 run:
-  build-tags: [browser, faults, invariants, chaos, soak, debezium, deploy, install]
+  build-tags: [browser, faults, invariants, chaos, soak, debezium, deploy, install, interop]
   allow-parallel-runners: true
 
 linters:

@@ -10,7 +10,7 @@ COUNT ?= 1
 FOR ?= 1h
 
 GOLANGCI_LINT ?= go run github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0
-TAGS := browser,faults,invariants,chaos,soak,debezium,deploy,install
+TAGS := browser,faults,invariants,chaos,soak,debezium,deploy,install,interop
 SOAK := go test -tags soak -count=1 -timeout 1h -v ./integration/soak -scale $(SCALE) -run
 
 .PHONY: build test lint kafka integration browser chaos debezium soak soak-passthrough soak-restore soak-jump bench compare
@@ -42,6 +42,12 @@ chaos:
 
 debezium:
 	go test -tags debezium -count=1 -timeout 20m -v ./integration/debezium
+
+.PHONY: interop
+interop:
+	python3 -m venv bin/venv
+	bin/venv/bin/pip install --quiet --requirement integration/interop/testdata/requirements.txt
+	go test -tags interop -count=1 -timeout 20m -v ./integration/interop -python "$(CURDIR)/bin/venv/bin/python" $(FLAGS)
 
 soak: soak-passthrough soak-restore soak-jump
 
