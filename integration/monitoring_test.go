@@ -84,3 +84,17 @@ func TestJSONLogsHoldNothingElse(t *testing.T) {
 		}
 	}
 }
+
+func TestALongRestoreIsLogged(t *testing.T) {
+	p := setUp(t, 1, unshuffledTotals+fixedID)
+	p.Send("in", 0, manyUsers(100, 1)...)
+	p.Instance().RunToEnd()
+	in := p.Instance()
+	p.HoldRestores(in.Proxy())
+	in.Start()
+	progress := regexp.MustCompile(`msg="restoring state" done=0 offsets=1\d\d\n`)
+	p.Until("a line of progress", func() bool { return progress.MatchString(in.Process().Output()) })
+	if size, left := in.Metric("mullion_task_restore_offsets"), in.Metric("mullion_task_restore_remaining_offsets"); size < 100 || left != size {
+		t.Errorf("%v of %v offsets are left", left, size)
+	}
+}
