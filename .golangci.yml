@@ -1,7 +1,6 @@
 version: "2"
 
 run:
-  build-tags: [browser, faults, invariants, chaos, soak, debezium, deploy, install, interop]
   allow-parallel-runners: true
 
 linters:

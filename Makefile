@@ -9,7 +9,7 @@ WORKLOAD ?= tumbling
 COUNT ?= 1
 FOR ?= 1h
 
-GOLANGCI_LINT ?= go run github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0
+GOLANGCI_LINT ?= go run github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.12.2
 TAGS := browser,faults,invariants,chaos,soak,debezium,deploy,install,interop
 SOAK := go test -tags soak -count=1 -timeout 1h -v ./integration/soak -scale $(SCALE) -run
 
