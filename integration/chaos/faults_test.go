@@ -166,7 +166,7 @@ func compactWhileAway(l *lane, m *member) {
 	m.AwaitReady()
 	m.Kill()
 	changelog := l.query.WindowLog
-	l.Configure(changelog, "segment.ms=2000", "min.cleanable.dirty.ratio=0")
+	l.Configure(changelog, "segment.ms=2000", "min.cleanable.dirty.ratio=0.001")
 	from := l.Ends(changelog)
 	tombstones := l.awaitTombstones(changelog, from)
 	l.Until("the cleaner to remove the tombstones", func() bool {
