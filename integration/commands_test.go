@@ -46,8 +46,8 @@ func TestStatusShowsLagWatermarksAndOwners(t *testing.T) {
 	if len(s.Tasks) != 2+3 || s.HeldBackBy == nil || s.HeldBackBy.Topic != p.Topic("in") || s.HeldBackBy.Partition != 1 {
 		t.Fatalf("the status is %+v", s)
 	}
-	for partition, seconds := range []time.Duration{50, 20} {
-		want := partitionStatus{0, p.Topic("in"), int32(partition), "pod-0", 0, newYear.Add(seconds*time.Second - time.Millisecond)}
+	for partition, latest := range []time.Duration{50 * time.Second, 20 * time.Second} {
+		want := partitionStatus{0, p.Topic("in"), int32(partition), "pod-0", 0, newYear.Add(latest - time.Millisecond)}
 		if s.Tasks[partition] != want {
 			t.Errorf("got %+v, want %+v", s.Tasks[partition], want)
 		}

@@ -1,6 +1,7 @@
 package integration
 
 import (
+	"errors"
 	"fmt"
 	"net/http"
 	"os"
@@ -34,7 +35,7 @@ func answers(in *rig.Instance, token, path string, want int, phrases ...string) 
 	status, body, err := in.GetWith(token, path)
 	for _, phrase := range phrases {
 		if !strings.Contains(body, phrase) {
-			return fmt.Errorf("%s gives %d %s, error %v; want %q", path, status, body, err, phrase)
+			return errors.Join(fmt.Errorf("%s gives %d %s; want %q", path, status, body, phrase), err)
 		}
 	}
 	return rig.Unless(status == want, "%s gives %d %s, error %v; want %d", path, status, body, err, want)

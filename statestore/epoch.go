@@ -32,7 +32,7 @@ func (s *Store) Freeze() (*Epoch, error) {
 	block := make([]byte, 0, min(64*len(s.dirty), blockSize))
 	freezeDirty := func() {
 		// Freezing a large value adds its parts to the list.
-		for i := 0; i < len(s.dirty); i++ {
+		for i := 0; i < len(s.dirty); i++ { //nolint:intrange // The length changes.
 			block = s.freezeEntry(s.dirty[i], epoch, block)
 		}
 		clear(s.dirty)

@@ -70,7 +70,7 @@ func (s *Store) Trim() {
 		return
 	}
 	if s.Persist() == nil {
-		m.exhausted = !s.evictDownTo(target) && !s.evictDownTo(target)
+		m.exhausted = !s.evictInTwoPasses(target)
 	}
 }
 
@@ -93,9 +93,17 @@ func (s *Store) evictDownTo(target int64) bool {
 	return s.memory.used() <= target
 }
 
+// evictInTwoPasses goes on to the entries that the first pass spared.
+func (s *Store) evictInTwoPasses(target int64) bool {
+	if s.evictDownTo(target) {
+		return true
+	}
+	return s.evictDownTo(target)
+}
+
 // Evict persists what is committed and empties the cache of it.
 func (s *Store) Evict() {
-	if s.Persist() == nil && !s.evictDownTo(0) {
-		s.evictDownTo(0)
+	if s.Persist() == nil {
+		s.evictInTwoPasses(0)
 	}
 }

@@ -40,7 +40,7 @@ func Open(t testing.TB, url string) *Page {
 	rig.Must(t, err)
 	answers, theirAnswers, err := os.Pipe()
 	rig.Must(t, err)
-	dir, err := os.MkdirTemp("", "mullion-browser-")
+	dir, err := os.MkdirTemp("", "mullion-browser-") //nolint:usetesting // Its helpers may still write there, which would fail a TempDir.
 	rig.Must(t, err)
 	// Chromium's sandbox does not start as root, which CI is.
 	cmd := exec.Command("chromium", "--headless", "--no-sandbox", "--disable-gpu", "--remote-debugging-pipe", "--user-data-dir="+dir,

@@ -30,12 +30,12 @@ const (
 	patience = 30 * time.Second
 )
 
-// A Refusal is an error that no retry cures: going on would lose or double results.
-type Refusal struct {
+// A RefusalError is an error that no retry cures: going on would lose or double results.
+type RefusalError struct {
 	Cause, WayOut string
 }
 
-func (r *Refusal) Error() string {
+func (r *RefusalError) Error() string {
 	if r.WayOut == "" {
 		return r.Cause
 	}
@@ -45,7 +45,7 @@ func (r *Refusal) Error() string {
 const startOver = "`processor reset` discards the state, so that the next run starts again from source.start"
 
 func refuse(wayOut, cause string, args ...any) error {
-	return &Refusal{Cause: fmt.Sprintf(cause, args...), WayOut: wayOut}
+	return &RefusalError{Cause: fmt.Sprintf(cause, args...), WayOut: wayOut}
 }
 
 // A Cluster is one pipeline's connection to Kafka. It is safe for concurrent use.

@@ -101,7 +101,7 @@ func TestRacingFirstRunsAdoptOneIdentity(t *testing.T) {
 	r.Produce("in", 0, "{}")
 	establish(4)
 	r.Compact()
-	for _, v := range append(views, r.inspect(clusters[0])) {
+	for _, v := range slices.Concat(views, []*View{r.inspect(clusters[0])}) {
 		if v.Identity.ID != views[0].Identity.ID || v.Inputs()[0].Start != 0 {
 			t.Errorf("got %+v, want %+v", v.Identity, views[0].Identity)
 		}
@@ -166,7 +166,7 @@ func TestRefusals(t *testing.T) {
 			if err == nil {
 				err = cmp.Or(v.CheckFlush(false), cluster.CheckRetained(t.Context(), v))
 			}
-			if _, refused := errors.AsType[*Refusal](err); !refused {
+			if _, refused := errors.AsType[*RefusalError](err); !refused {
 				t.Errorf("%v is no refusal", err)
 			}
 			kafkatest.WantError(t, err, c.want)
@@ -195,7 +195,7 @@ func TestAnOffsetThatAnotherOwnerHasPassedIsNoRefusal(t *testing.T) {
 	kafkatest.WantError(t, c.ExplainOutOfRange(t.Context(), p, 1), "1 records of in[0] aged out")
 	kafkatest.WantError(t, c.ExplainOutOfRange(t.Context(), p, 9), "the cluster has lost records")
 	r.commit(Progress{}.Metadata(), 2)
-	if refusal, refused := errors.AsType[*Refusal](c.ExplainOutOfRange(t.Context(), p, 1)); refused {
+	if refusal, refused := errors.AsType[*RefusalError](c.ExplainOutOfRange(t.Context(), p, 1)); refused {
 		t.Error(refusal)
 	}
 }

@@ -32,7 +32,7 @@ func (v *View) checkPlan() error {
 		return nil
 	}
 	if err := v.plan.Compatible(v.Identity.Fingerprint); err != nil {
-		return &Refusal{Cause: err.Error()} // which names the way out itself
+		return &RefusalError{Cause: err.Error()} // which names the way out itself
 	}
 	var stored []string
 	for _, s := range v.Identity.Sources {
@@ -213,7 +213,7 @@ func agedOut(p Partition, offset, start int64) error {
 }
 
 // ExplainOutOfRange says why a task's offset is not in its partition. It
-// returns a Refusal unless another owner has simply moved on.
+// returns a RefusalError unless another owner has simply moved on.
 func (c *Cluster) ExplainOutOfRange(ctx context.Context, p Partition, offset int64) error {
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()

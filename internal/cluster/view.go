@@ -75,7 +75,7 @@ func (v *View) LogID(changelog *Topic) [16]byte {
 	return [16]byte(sum[:])
 }
 
-// Inspect looks at the cluster, changes nothing, and returns a Refusal if the
+// Inspect looks at the cluster, changes nothing, and returns a RefusalError if the
 // plan cannot run on what is there. A flush is the caller's to judge.
 func (c *Cluster) Inspect(ctx context.Context) (*View, error) {
 	ctx, cancel := context.WithTimeout(ctx, patience)
@@ -85,7 +85,7 @@ func (c *Cluster) Inspect(ctx context.Context) (*View, error) {
 	const looks, pause = 3, 250 * time.Millisecond
 	for look := 1; ; look++ {
 		v, err := c.inspectOnce(ctx)
-		if _, refused := errors.AsType[*Refusal](err); !refused || look == looks || !Sleep(ctx, pause) {
+		if _, refused := errors.AsType[*RefusalError](err); !refused || look == looks || !Sleep(ctx, pause) {
 			return v, err
 		}
 	}

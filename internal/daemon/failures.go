@@ -57,7 +57,7 @@ func isFinal(err error) bool {
 		return false
 	}
 	_, final := errors.AsType[finalError](err)
-	_, refused := errors.AsType[*cluster.Refusal](err)
+	_, refused := errors.AsType[*cluster.RefusalError](err)
 	_, local := errors.AsType[*fs.PathError](err)
 	return final || refused || local || slices.ContainsFunc(verdicts, func(verdict error) bool { return errors.Is(err, verdict) })
 }

@@ -115,7 +115,7 @@ func (s *session) awaitAllTasks() (map[cluster.Partition]*task, error) {
 		case <-s.ctx.Done():
 			return nil, errStopped
 		case <-shared:
-			return nil, &cluster.Refusal{
+			return nil, &cluster.RefusalError{
 				Cause:  fmt.Sprintf("--stop-at-end needs all tasks, but another instance holds %d of %d", len(s.inputs)-len(tasks), len(s.inputs)),
 				WayOut: "Stop the other instances; `processor status` names them",
 			}

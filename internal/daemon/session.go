@@ -109,7 +109,7 @@ func (s *session) verify(ctx context.Context) (*cluster.View, error) {
 		return nil, err
 	}
 	if s.identity != "" && (view.Identity == nil || view.Identity.ID != s.identity) {
-		return nil, &cluster.Refusal{
+		return nil, &cluster.RefusalError{
 			Cause:  "the pipeline was reset, or its topic " + s.plan.MetaTopic() + " was replaced, while this instance ran",
 			WayOut: "Start the instance again",
 		}

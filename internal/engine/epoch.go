@@ -64,7 +64,7 @@ func (t *Task) Freeze() (*Epoch, error) {
 			epoch.Combined, c.counts = c.counts, tally.Step{}
 		}
 	}
-	t.store.SetCheckpoint(t.progress.append(nil))
+	t.store.SetCheckpoint(t.appendCheckpoint(nil))
 	var err error
 	if epoch.state, err = t.store.Freeze(); err != nil {
 		return nil, t.fail(err)

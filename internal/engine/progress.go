@@ -44,11 +44,11 @@ type Checkpoint struct {
 // ReadCheckpoint returns the checkpoint of a task's store.
 func ReadCheckpoint(store *statestore.Store) (Checkpoint, error) {
 	var p progress
-	err := p.decode(store.Checkpoint())
+	err := p.decodeCheckpoint(store.Checkpoint())
 	return Checkpoint{Offset: p.offset, Watermark: p.watermark, Flushing: p.flushing}, err
 }
 
-func (p *progress) append(dst []byte) []byte {
+func (p *progress) appendCheckpoint(dst []byte) []byte {
 	dst = append(dst, checkpointVersion)
 	for _, n := range [...]int64{p.offset, int64(p.within.segment), int64(p.within.item), p.watermark, p.fired, p.clock} {
 		dst = record.AppendInt(dst, n)
@@ -61,7 +61,7 @@ func (p *progress) append(dst []byte) []byte {
 	return dst
 }
 
-func (p *progress) decode(checkpoint []byte) error {
+func (p *progress) decodeCheckpoint(checkpoint []byte) error {
 	if len(checkpoint) == 0 {
 		*p = progress{offset: -1, watermark: record.StartOfTime, fired: record.StartOfTime, clock: record.StartOfTime}
 		return nil

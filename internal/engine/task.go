@@ -66,7 +66,7 @@ type Task struct {
 // NewTask builds a task that goes on from the store's checkpoint. Its first call must be Tick.
 func NewTask(o Options) (*Task, error) {
 	t := &Task{options: o, store: o.Store}
-	if err := t.progress.decode(o.Store.Checkpoint()); err != nil {
+	if err := t.decodeCheckpoint(o.Store.Checkpoint()); err != nil {
 		return nil, fmt.Errorf("the checkpoint of %s: %w", o.ID, err)
 	}
 	if next := o.ID.Stage + 1; next < len(o.Plan.Stages) {
