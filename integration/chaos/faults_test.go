@@ -163,6 +163,10 @@ func cutCommit(l *lane, m *member) {
 // compactWhileAway keeps a member away until the cleaner has removed a
 // tombstone that its disk has never seen.
 func compactWhileAway(l *lane, m *member) {
+	// The cleaner removes transaction markers too. A replica that was away
+	// meanwhile would never see them, and keep those transactions open.
+	l.cluster.outage.Lock()
+	defer l.cluster.outage.Unlock()
 	m.AwaitReady()
 	m.Kill()
 	changelog := l.query.WindowLog
