@@ -8,6 +8,7 @@ import (
 	"regexp"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/prometheus/client_golang/prometheus/testutil/promlint"
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -97,4 +98,19 @@ func TestALongRestoreIsLogged(t *testing.T) {
 	if size, left := in.Metric("mullion_task_restore_offsets"), in.Metric("mullion_task_restore_remaining_offsets"); size < 100 || left != size {
 		t.Errorf("%v of %v offsets are left", left, size)
 	}
+}
+
+func TestARestoreNamesTheTransactionThatItWaitsFor(t *testing.T) {
+	p := setUp(t, 1, unshuffledTotals+fixedID)
+	p.Send("in", 0, manyUsers(100, 1)...)
+	p.Instance().RunToEnd()
+	stranger := p.NewClient(kgo.TransactionalID(p.Name+"-stranger"), kgo.TransactionTimeout(5*time.Minute))
+	rig.Must(t, stranger.BeginTransaction())
+	rig.Must(t, stranger.ProduceSync(t.Context(), &kgo.Record{Topic: p.Topic("changelog-0-0"), Key: []byte("k")}).FirstErr())
+
+	in := p.Instance()
+	in.Start()
+	p.Until("a warning", func() bool { return strings.Contains(in.Process().Output(), "waits for an open transaction") })
+	rig.Must(t, stranger.EndTransaction(t.Context(), kgo.TryAbort))
+	in.AwaitReady()
 }

@@ -4,6 +4,7 @@ package restore
 import (
 	"context"
 	"encoding/binary"
+	"errors"
 	"fmt"
 	"log/slog"
 	"time"
@@ -12,6 +13,7 @@ import (
 
 	"github.com/mullion/mullion/internal/cluster"
 	"github.com/mullion/mullion/internal/faults"
+	"github.com/mullion/mullion/internal/fetch"
 	"github.com/mullion/mullion/statestore"
 )
 
@@ -171,7 +173,7 @@ func (j Job) replay(ctx context.Context, at Position, end int64) (reached Positi
 	cursor := j.Cluster.Fetcher.Open(j.Changelog.Partition(j.Partition), at.Offset, end, wake)
 	defer cursor.Close()
 	var changes []statestore.Change
-	err = cursor.ReadAll(ctx, j.Turns, func(batch []*kgo.Record) error {
+	err = j.readAll(ctx, cursor, func(batch []*kgo.Record) error {
 		if len(batch) == 0 {
 			return nil
 		}
@@ -188,3 +190,24 @@ func (j Job) replay(ctx context.Context, at Position, end int64) (reached Positi
 	})
 	return at, records, err
 }
+
+// longestTransaction is the most that a pipeline's own may stay open.
+const longestTransaction = 10 * time.Second
+
+// readAll says so while it waits for a transaction that should have ended.
+func (j Job) readAll(ctx context.Context, cursor *fetch.Cursor, use func([]*kgo.Record) error) error {
+	for {
+		from := cursor.Position()
+		spell, cancel := context.WithTimeoutCause(ctx, longestTransaction, errSpellOver)
+		err := cursor.ReadAll(spell, j.Turns, use)
+		if cancel(); !errors.Is(err, errSpellOver) {
+			return err
+		}
+		if cursor.Position() == from && !cursor.Standing(time.Now()).Behind {
+			j.Logger.Warn("the restore waits for an open transaction; if this lasts, look for it with kafka-transactions.sh find-hanging",
+				"topic", j.Changelog.Name, "partition", j.Partition, "offset", from)
+		}
+	}
+}
+
+var errSpellOver = errors.New("time to see whether the restore moves")
