@@ -113,7 +113,7 @@ source:
   changelog: retract
   fields: {user: string, text: string}
 steps:
-  - aggregate: {group_by: [user], select: {texts: listagg(text)}}`+retractSink+fixedID)
+  - aggregate: {group_by: [user], select: {texts: listagg(text)}}`+retractSink+fixedIDForLargeCommits)
 	change := func(op, user, text string) string {
 		return fmt.Sprintf(`{"op":%q,"user":%q,"text":%q}`, op, user, text)
 	}

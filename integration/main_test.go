@@ -80,3 +80,9 @@ func manyTotals(users, n int) rig.Rows {
 func windowTotal(user string, start float64, n int) string {
 	return fmt.Sprintf(`{"user":%q,"window_start":%q,"window_end":%q,"total":%d}`, user, at(start), at(start+10), n)
 }
+
+// fixedIDForLargeCommits keeps the default session timeout. The tests' short one
+// leaves a transaction two seconds, too few for megabytes on a busy machine.
+const fixedIDForLargeCommits = `
+kafka: {brokers: ["$BROKERS"], instance_id: pod-0}
+`

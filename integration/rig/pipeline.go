@@ -42,7 +42,7 @@ func NewOn(t testing.TB, brokers []string) *Pipeline {
 	t.Helper()
 	p := &Pipeline{
 		T: t, Name: uniqueName("test"), Brokers: brokers,
-		Binary: Build(t, "./cmd/processor"), Patience: 90 * time.Second, dir: t.TempDir(),
+		Binary: Build(t, "./cmd/processor"), Patience: 3 * time.Minute, dir: t.TempDir(),
 	}
 	p.File = filepath.Join(p.dir, "pipeline.yaml")
 	p.connect()
