@@ -86,7 +86,8 @@ func readFile(path string, limit int64) ([]byte, error) {
 }
 
 func (s Secret) checkLength(least int) error {
-	if utf8.RuneCountInString(s.Reveal()) < least {
+	// A header cannot keep the spaces around a token, so they do not count.
+	if utf8.RuneCountInString(strings.TrimSpace(s.Reveal())) < least {
 		return fmt.Errorf("is too short; it needs at least %d characters, such as those of `openssl rand -hex 16`", least)
 	}
 	return nil

@@ -12,6 +12,7 @@ package registry
 import (
 	"context"
 	"crypto/tls"
+	"encoding/base64"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -156,9 +157,23 @@ func (c *Client) explainAnswer(answer *sr.ResponseError) error {
 	case status == http.StatusForbidden:
 		return c.refusef("forbids %s %s (HTTP 403). Check schema_registry.username and password, and that user's rights", answer.Method, answer.URL)
 	case status >= 500, status == http.StatusNotFound, status == http.StatusRequestTimeout, status == http.StatusTooManyRequests:
-		return fmt.Errorf("%s %s: HTTP %d: %.200q", answer.Method, answer.URL, status, answer.Message)
+		return fmt.Errorf("%s %s: HTTP %d: %.200q", answer.Method, answer.URL, status, c.redact(answer.Message))
 	}
-	return c.refusef("refuses %s %s (HTTP %d): %.1000q", answer.Method, answer.URL, answer.StatusCode, answer.Error())
+	return c.refusef("refuses %s %s (HTTP %d): %.1000q", answer.Method, answer.URL, answer.StatusCode, c.redact(answer.Error()))
+}
+
+// redact takes the credentials out of an answer, since proxies may repeat a request's headers.
+func (c *Client) redact(answer string) string {
+	const redacted = "[redacted]"
+	password, err := c.config.Password.OrFile(c.config.PasswordFile)
+	switch {
+	case err != nil:
+		return redacted
+	case !password.IsSet():
+		return answer
+	}
+	header := base64.StdEncoding.EncodeToString([]byte(c.config.Username + ":" + password.Reveal()))
+	return strings.NewReplacer(header, redacted, password.Reveal(), redacted).Replace(answer)
 }
 
 // isAbsent reports whether the registry itself says that it has no such thing.

@@ -188,3 +188,15 @@ func TestCheckDoesNotWait(t *testing.T) {
 		t.Error(err)
 	}
 }
+
+func TestAnAnswerThatRepeatsTheCredentialsIsRedacted(t *testing.T) {
+	echo := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		_, password, _ := r.BasicAuth()
+		http.Error(w, "got "+r.Header.Get("Authorization")+" for "+password, http.StatusBadRequest)
+	}))
+	t.Cleanup(echo.Close)
+	c := newConsumer(t, "url: "+echo.URL+", username: ann, password: some-secret", numberSource)
+	if got := c.read(t, &format.Record{Value: wire("#1 7")}); !strings.Contains(got, "got Basic [redacted] for [redacted]") {
+		t.Errorf("read %s", got)
+	}
+}
