@@ -119,9 +119,6 @@ func appendDecimal(dst []byte, d record.Decimal) []byte {
 	hi, lo := d.Words()
 	binary.BigEndian.PutUint64(words[:], uint64(hi))
 	binary.BigEndian.PutUint64(words[8:], lo)
-	integer := words[:]
-	for len(integer) > 1 && int8(integer[0]) == int8(integer[1])>>7 {
-		integer = integer[1:]
-	}
+	integer := format.TrimSign(words[:])
 	return append(binary.AppendVarint(dst, int64(len(integer))), integer...)
 }

@@ -76,9 +76,7 @@ func (v *View) Float(f float32) {
 
 // Decimal appends a big-endian two's complement integer, divided by ten to the scale.
 func (v *View) Decimal(integer []byte, scale int64) error {
-	for len(integer) > 1 && int8(integer[0]) == int8(integer[1])>>7 {
-		integer = integer[1:] // a fixed is padded with its sign
-	}
+	integer = TrimSign(integer) // a fixed is padded
 	switch {
 	case len(integer) > longestInteger || scale < math.MinInt16 || scale > math.MaxInt16:
 		return fmt.Errorf("holds a decimal of %d bytes with the scale %d, which is out of range", len(integer), scale)
@@ -98,4 +96,12 @@ func (v *View) Time(seconds, nanos int64) {
 		return
 	}
 	v.JSON = append(time.Unix(seconds, nanos).UTC().AppendFormat(append(v.JSON, '"'), time.RFC3339Nano), '"')
+}
+
+// TrimSign drops the leading bytes of a two's complement integer that only repeat its sign.
+func TrimSign(integer []byte) []byte {
+	for len(integer) > 1 && int8(integer[0]) == int8(integer[1])>>7 {
+		integer = integer[1:]
+	}
+	return integer
 }

@@ -111,7 +111,7 @@ func (m *Metrics) countWritten(topic string) {
 	m.factory.NewCounterFunc(prometheus.CounterOpts{
 		Name: "written_records_total", Help: "Records written to sinks, and to the topics of dead letters and late rows.",
 		ConstLabels: prometheus.Labels{"topic": topic},
-	}, func() float64 { return float64(m.totals.read().Written[topic]) })
+	}, func() float64 { return float64(m.totals.written(topic)) })
 }
 
 func (m *Metrics) counter(name, help string, labels ...string) *prometheus.CounterVec {

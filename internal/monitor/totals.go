@@ -42,6 +42,12 @@ func (r *runningTotals) read() Totals {
 	return t
 }
 
+func (r *runningTotals) written(topic string) int64 {
+	r.Lock()
+	defer r.Unlock()
+	return r.Written[topic]
+}
+
 func (f Flow) plusSource(t *tally.Source) Flow {
 	return Flow{In: f.In + t.Records, Out: f.Out + t.Records - t.Bad - t.Tombstones, Rejected: f.Rejected + t.Bad}
 }

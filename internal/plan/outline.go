@@ -14,7 +14,6 @@ import (
 type Outline struct {
 	Step
 	Stage int
-	Kind  string
 	// Caption names fields and sizes. It holds no expression and no params,
 	// into which a variable may have put a secret.
 	Caption string
@@ -44,7 +43,7 @@ func (p *Plan) Outline() []Outline {
 	for stage, nodes := range p.stageNodes() {
 		for _, n := range nodes {
 			steps = append(steps, Outline{
-				Step: n.Step, Stage: stage, Kind: n.kind, Caption: n.fullCaption(), Closing: n.closing,
+				Step: n.Step, Stage: stage, Caption: n.fullCaption(), Closing: n.closing,
 				Key: fieldsAt(n.Input, positions(n.Input, n.key)), Inspect: n.inspect,
 			})
 		}
