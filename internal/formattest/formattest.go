@@ -106,9 +106,20 @@ func RoundTrip(t *testing.T, open func(format.Shape) (format.BinaryWriter, Read,
 			if i == 1 && spec.Changelog != format.Append {
 				got = changes[0].Old
 			}
-			if got == nil || !slices.EqualFunc(got[:len(row)], row, record.Value.Equal) {
+			if got == nil || !slices.EqualFunc(got[:len(row)], asRead(row), record.Value.Equal) {
 				t.Fatalf("wrote %v, and read %v", row, changes[0])
 			}
 		}
 	})
+}
+
+// asRead turns -0 into 0, as a source does so that the two group together.
+func asRead(row record.Row) record.Row {
+	read := slices.Clone(row)
+	for i, v := range read {
+		if v.Kind() == record.KindDouble && v.Double() == 0 {
+			read[i] = record.Double(0)
+		}
+	}
+	return read
 }
