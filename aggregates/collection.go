@@ -55,32 +55,47 @@ func (e entries) view() statestore.MapView[[]byte, []byte] {
 	return statestore.NewMapView[[]byte, []byte](e.site.scopeOf(e.group), e.name, lentBytes{}, lentBytes{})
 }
 
-func (e entries) get(key []byte) (value []byte, found bool) {
-	if e.moved {
-		return e.view().Get(key)
-	}
-	i, found := e.search(key)
-	_, value, _ = e.at(i)
-	return value, found
+// A place is where a key is or would go. It saves a second search, and holds until the next change.
+type place struct {
+	index int
+	found bool
 }
 
-func (e entries) put(key, value []byte) {
+func (e entries) get(key []byte) (value []byte, at place) {
+	if e.moved {
+		value, at.found = e.view().Get(key)
+	} else if at = e.placeOf(key); at.found {
+		value = e.value(at.index)
+	}
+	return value, at
+}
+
+// placeOf is for writes alone, so it need not look in the view.
+func (c *collection) placeOf(key []byte) (at place) {
+	at.index, at.found = c.search(key)
+	return at
+}
+
+func (e entries) put(key, value []byte) { e.putAt(e.placeOf(key), key, value) }
+func (e entries) delete(key []byte)     { e.deleteAt(e.placeOf(key), key) }
+
+func (e entries) putAt(at place, key, value []byte) {
 	if e.change(e.fits(key, value)); e.moved {
 		e.view().Put(key, value)
 		return
 	}
 	before := e.heap()
-	e.packed.put(key, value)
+	e.packed.putAt(at.index, at.found, key, value)
 	if growth := e.heap() - before; growth > 0 {
 		e.site.region.Grew(growth)
 	}
 }
 
-func (e entries) delete(key []byte) {
+func (e entries) deleteAt(at place, key []byte) {
 	if e.change(true); e.moved {
 		e.view().Delete(key)
-	} else if i, found := e.search(key); found {
-		e.deleteAt(i)
+	} else if at.found {
+		e.packed.deleteAt(at.index)
 	}
 }
 
@@ -104,13 +119,15 @@ func (e entries) at(i int) (key, value []byte, found bool) {
 	return e.key(i), e.value(i), true
 }
 
-// ceiling returns the first entry at or above a key.
-func (e entries) ceiling(from []byte) (key, value []byte, found bool) {
+// ceiling returns the first key at or above from.
+func (e entries) ceiling(from []byte) (key []byte, at place) {
 	if e.moved {
-		return e.view().Ceiling(from)
+		key, _, at.found = e.view().Ceiling(from)
+		return key, at
 	}
-	i, _ := e.search(from)
-	return e.at(i)
+	at.index, _ = e.search(from)
+	key, _, at.found = e.at(at.index)
+	return key, at
 }
 
 // beside returns the nearest entry above a key if direction is positive, and otherwise below it.

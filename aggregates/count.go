@@ -65,10 +65,10 @@ func (a *distinct) add(c *site, v record.Value, number int64) (mask int64) {
 		return 0
 	}
 	key := values.keyOf(v)
-	held := values.number(key)
+	held, at := values.number(key)
 	if number&^held != 0 {
 		a.n += int64(bits.OnesCount64(uint64(number &^ held)))
-		values.setNumber(key, held|number)
+		values.setNumber(at, key, held|number)
 	}
 	return held | number
 }

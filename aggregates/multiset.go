@@ -22,35 +22,35 @@ func (m multiset) keyOf(v record.Value) []byte {
 	return m.site.keyBuffer
 }
 
-func (m multiset) number(key []byte) int64 {
-	stored, found := m.get(key)
-	if !found {
-		return 0
+func (m multiset) number(key []byte) (int64, place) {
+	stored, at := m.get(key)
+	if !at.found {
+		return 0, at
 	}
-	return storedValue(stored).Int()
+	return storedValue(stored).Int(), at
 }
 
-func (m multiset) setNumber(key []byte, n int64) {
+func (m multiset) setNumber(at place, key []byte, n int64) {
 	m.site.valueBuffer = record.AppendInt(m.site.valueBuffer[:0], n)
-	m.put(key, m.site.valueBuffer)
+	m.putAt(at, key, m.site.valueBuffer)
 }
 
 // add reports whether v is new.
 func (m multiset) add(v record.Value, copies int64) bool {
 	key := m.keyOf(v)
-	before := m.number(key)
-	m.setNumber(key, before+copies)
+	before, at := m.number(key)
+	m.setNumber(at, key, before+copies)
 	return before == 0
 }
 
 // remove takes out one copy of v, if there is any.
 func (m multiset) remove(v record.Value) (held, wasLast bool) {
 	key := m.keyOf(v)
-	copies := m.number(key)
+	copies, at := m.number(key)
 	if copies > 1 {
-		m.setNumber(key, copies-1)
+		m.setNumber(at, key, copies-1)
 	} else if copies == 1 {
-		m.delete(key)
+		m.deleteAt(at, key)
 	}
 	return copies > 0, copies == 1
 }

@@ -75,9 +75,8 @@ func (p *packed) fits(key, value []byte) bool {
 	return len(p.slots) < maxPackedEntries && p.size+entrySize(key, value) <= maxPackedBytes
 }
 
-// put sets an entry that fits.
-func (p *packed) put(key, value []byte) {
-	i, found := p.search(key)
+// putAt sets an entry that fits, given what search returned for its key.
+func (p *packed) putAt(i int, found bool, key, value []byte) {
 	if found && len(p.value(i)) == len(value) {
 		copy(p.value(i), value)
 		return
@@ -86,7 +85,7 @@ func (p *packed) put(key, value []byte) {
 		p.deleteAt(i)
 	}
 	if needed := entrySize(key, value); len(p.data)+needed > cap(p.data) {
-		p.repack(max(2*(p.size+needed), 64))
+		p.repack(max(2*(p.size+needed), 128))
 	}
 	start := len(p.data)
 	p.data = binary.AppendUvarint(binary.AppendUvarint(p.data, uint64(len(key))), uint64(len(value)))

@@ -19,7 +19,7 @@ func TestPackedFindsWhatASortedListDoes(t *testing.T) {
 			if got, found := p.search(key); got != want || found != held {
 				t.Fatalf("%x is at %d, %t in %x; want %d, %t", key, got, found, sorted, want, held)
 			}
-			if p.put(key, nil); !held {
+			if p.putAt(want, held, key, nil); !held {
 				sorted = slices.Insert(sorted, want, key)
 			}
 			if rapid.Bool().Draw(t, "stored") {

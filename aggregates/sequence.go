@@ -51,12 +51,12 @@ func (s *sequence) remove(c *site, args record.Row) (position []byte) {
 	c.buffer = record.AppendValue(c.buffer[:0], identity(args[0]))
 	valueEnd := len(c.buffer)
 	c.buffer = record.AppendRow(c.buffer, args[1:])
-	key, _, found := s.values(c).ceiling(c.buffer)
-	if !found || !bytes.HasPrefix(key, c.buffer) {
+	key, at := s.values(c).ceiling(c.buffer)
+	if !at.found || !bytes.HasPrefix(key, c.buffer) {
 		return nil
 	}
 	c.buffer = append(c.buffer[:0], key...)
-	s.values(c).delete(c.buffer)
+	s.values(c).deleteAt(at, c.buffer)
 	s.positions(c, c.group).delete(c.buffer[valueEnd:])
 	return c.buffer[valueEnd:]
 }
