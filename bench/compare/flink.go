@@ -64,6 +64,10 @@ func (t *trial) flinkSettings() []string {
 		phases = "ONE_PHASE"
 	}
 	settings = append(settings, "table.optimizer.agg-phase-strategy="+phases)
+	// Whole filters of so much state would push each other out of the block cache.
+	if t.Workload == "many-keys" {
+		settings = append(settings, "state.backend.rocksdb.memory.partitioned-index-filters=true")
+	}
 	// Windows buffer by themselves, in managed memory.
 	if !t.workload().Windowed() && t.Workload != "many-keys" {
 		settings = append(settings,
