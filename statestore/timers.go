@@ -164,9 +164,6 @@ func (t *Timers) take(bound string, at int) (timer string, ok bool) {
 	return timer, true
 }
 
-// Next returns the time of the earliest timer.
-func (t *Timers) Next() (time int64, ok bool) { return t.next, t.head != "" }
-
 // Pop removes and returns the earliest timer, if its time is at most through.
 // The key may be kept but not modified.
 func (t *Timers) Pop(through int64) (time int64, key []byte, ok bool) {
