@@ -84,11 +84,17 @@ func tunedPipeline(workload string, t tuning) ([]byte, error) {
 		return nil, err
 	}
 	scalar := func(value string) *yaml.Node { return &yaml.Node{Kind: yaml.ScalarNode, Value: value} }
+	block := func(key, value string) yaml.Node {
+		return yaml.Node{Kind: yaml.MappingNode, Content: []*yaml.Node{scalar(key), scalar(value)}}
+	}
 	if t.Commit != 0 {
 		keys["commit_interval"] = *scalar(t.Commit.String())
 	}
 	if t.StateMemory != "" {
-		keys["state"] = yaml.Node{Kind: yaml.MappingNode, Content: []*yaml.Node{scalar("memory"), scalar(t.StateMemory)}}
+		keys["state"] = block("memory", t.StateMemory)
+	}
+	if t.ShufflePartitions != 0 {
+		keys["shuffle"] = block("partitions", strconv.Itoa(t.ShufflePartitions))
 	}
 	return yaml.Marshal(keys)
 }

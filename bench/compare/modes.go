@@ -36,7 +36,7 @@ var (
 
 	processors  = []string{mullion, quickMullion, flink, streams}
 	costColumns = []figure{cpuPerRecord, brokerPerRecord, internalPerRecord, diskPerRecord, peakLarge}
-	modeOrder   = []string{"cost", "skew", "memory", "latency", "recovery", "idle"}
+	modeOrder   = []string{"cost", "skew", "memory", "latency", "recovery", "idle", "commits"}
 )
 
 var modes = map[string]mode{
@@ -77,11 +77,18 @@ var modes = map[string]mode{
 	},
 	"idle": {
 		title: "With no input", measure: measureIdle,
-		sizes:     func(o options) sizes { return sizes{WarmUp: o.warmUp, Duration: o.duration} },
+		sizes:     twoSpans,
 		columns:   []figure{coreShare, kafkaPerSecond, diskPerSecond},
 		workloads: []string{"sliding"}, allowedWorkloads: queries,
 		engines: []string{mullion}, allowedEngines: processors,
 	},
+	"commits": {
+		title: "Commits with next to no input", measure: measureCommits, sizes: twoSpans,
+		columns:   []figure{offsetsPerSecond, cpuPerOffset, brokerPerOffset, brokerShareNarrow},
+		workloads: []string{"sliding"}, allowedWorkloads: []string{"sliding"},
+		engines: []string{mullion}, allowedEngines: []string{mullion},
+	},
 }
 
+func twoSpans(o options) sizes { return sizes{WarmUp: o.warmUp, Duration: o.duration} }
 func twoSizes(o options) sizes { return sizes{Small: o.small, Large: o.large} }

@@ -50,8 +50,8 @@ func parseOptions(args []string, usage io.Writer) (o options, err error) {
 	flags.IntVar(&o.large, "large", 10_000_000, "cost, skew, memory: bids in the larger input; memory also takes a tenth of it")
 	flags.IntVar(&o.rate, "rate", 50_000, "latency: records a second")
 	flags.IntVar(&o.stateMB, "state-mb", 1000, "recovery: megabytes of state on disk")
-	flags.DurationVar(&o.warmUp, "warm-up", 30*time.Second, "latency, idle: how long to run before measuring")
-	flags.DurationVar(&o.duration, "duration", time.Minute, "latency, idle: how long to measure")
+	flags.DurationVar(&o.warmUp, "warm-up", 30*time.Second, "latency, idle, commits: how long to run before measuring")
+	flags.DurationVar(&o.duration, "duration", time.Minute, "latency, idle, commits: how long to measure")
 	flags.DurationVar(&o.timeout, "timeout", 30*time.Minute, "the limit for one engine on one input")
 	flags.DurationVar(&o.patience, "patience", 3*time.Minute, "how long an engine may write nothing before its run fails")
 	flags.StringVar(&o.processor, "processor", "", "Mullion's `binary` (default: build ./cmd/processor)")
@@ -199,6 +199,8 @@ type tuning struct {
 	CacheMiB    int           `json:"cache_mib,omitzero"`
 	Grace       time.Duration `json:"grace,omitzero"`
 	JVM         string        `json:"jvm,omitzero"`
+	// ShufflePartitions varies within a run, so it is no part of a series.
+	ShufflePartitions int `json:"-"`
 }
 
 func (t tuning) String() string {
