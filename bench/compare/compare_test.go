@@ -3,12 +3,19 @@ package main
 import (
 	"encoding/xml"
 	"io"
+	"net"
 	"os"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kfake"
+	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/mullion/mullion/bench"
 	"github.com/mullion/mullion/integration/rig"
@@ -24,7 +31,7 @@ func jobsOf(t *testing.T, flags string) []job {
 
 func TestBadFlagsAreRefused(t *testing.T) {
 	for flags, want := range map[string]string{
-		"-mode speed":                      `-mode: "speed" is not one of cost,`,
+		"-mode speed":                      `-mode: "speed" is not one of commits, cost,`,
 		"-engines mullion,spark":           `-engines: "spark" is not one of`,
 		"-mode recovery -engines flink":    `"flink" is not one of mullion`,
 		"-mode latency -workloads sliding": `"sliding" is not one of total-by-auction`,
@@ -122,5 +129,34 @@ func TestTuningReachesEveryPipeline(t *testing.T) {
 		if c := p.Config; c.State.Memory != 64<<20 || c.CommitInterval != 10*time.Millisecond {
 			t.Errorf("%s: memory %v, commit interval %v", name, c.State.Memory, c.CommitInterval)
 		}
+	}
+}
+
+func TestCreatingATopicWaitsUntilTheBrokerShowsIt(t *testing.T) {
+	broker, err := kfake.NewCluster(kfake.NumBrokers(1))
+	rig.Must(t, err)
+	defer broker.Close()
+	l, err := openLab(t.Context(), options{brokers: broker.ListenAddrs()})
+	rig.Must(t, err)
+	defer func() { rig.Must(t, l.close()) }()
+
+	const denials = 2
+	var asked atomic.Int32
+	broker.ControlKey(kmsg.Metadata.Int16(), func(r kmsg.Request) (kmsg.Response, error, bool) {
+		broker.KeepControl()
+		request := r.(*kmsg.MetadataRequest)
+		if len(request.Topics) == 0 || asked.Add(1) > denials {
+			return nil, nil, false
+		}
+		response := request.ResponseKind().(*kmsg.MetadataResponse)
+		host, port, _ := net.SplitHostPort(broker.ListenAddrs()[0])
+		number, _ := strconv.Atoi(port)
+		response.Brokers = []kmsg.MetadataResponseBroker{{Host: host, Port: int32(number)}}
+		response.Topics = []kmsg.MetadataResponseTopic{{Topic: request.Topics[0].Topic, ErrorCode: kerr.UnknownTopicOrPartition.Code}}
+		return response, nil, true
+	})
+	rig.Must(t, l.createTopic(t.Context(), "late", "delete"))
+	if asked.Load() <= denials {
+		t.Errorf("it returned after %d answers, none of which showed the topic", asked.Load())
 	}
 }

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -96,7 +97,17 @@ func (l *lab) createTopic(ctx context.Context, name, cleanup string) error {
 	if _, err := l.admin.CreateTopic(ctx, bench.Partitions, -1, settings, name); err != nil {
 		return fmt.Errorf("creating %s: %w", name, err)
 	}
-	return nil
+	// A broker that is still deleting the last trial's topics shows new ones late.
+	for {
+		topics, err := l.admin.ListTopics(ctx, name)
+		if err = cmp.Or(err, ctx.Err()); err != nil {
+			return fmt.Errorf("waiting for %s: %w", name, err)
+		}
+		if len(topics[name].Partitions) == bench.Partitions {
+			return nil
+		}
+		time.Sleep(pollInterval)
+	}
 }
 
 // deleteTopics has its own deadline, since it also runs after an interruption.
