@@ -16,7 +16,7 @@ import (
 // start-up, warm-up and the wait for the last commit.
 func measureCost(ctx context.Context, l *lab, j job) (figures, error) {
 	inputs := j.Sizes
-	if j.Engine == flink && j.Workload == "retractions" { // The whole of it takes more than the default -timeout.
+	if j.Engine == flink && (j.Workload == "retractions" || j.Workload == "many-keys") { // The whole takes too long.
 		inputs = sizes{Small: inputs.Small / 10, Large: inputs.Large / 10}
 	}
 	small, err := l.consume(ctx, j, j.stream(inputs.Small))
