@@ -12,8 +12,8 @@ import (
 
 // topCell is one group of a top step. Its rows are in two views of its scope:
 //
-//	byPlace  sort key, arrival       → row
-//	byRow    row's SHA-256, arrival  → nothing
+//	byPlace  sort key, arrival                              → row
+//	byRow    start of the sort key, row's SHA-256, arrival  → nothing
 //
 // byRow finds the earliest arrival of a retracted row. On insert-only input it
 // is not kept, and byPlace holds only the rows within the limit.
@@ -60,8 +60,7 @@ func (r *ranking) insert(e entry, arrival uint64) {
 	excluded := r.excludes(r.cell, e.place)
 	r.byPlace.Put(e.place, e.row)
 	if r.updating {
-		r.rowKey = record.AppendUint(r.digest(e.row), arrival)
-		r.byRow.Put(r.rowKey, struct{}{})
+		r.byRow.Put(r.keyByRow(e, arrival), struct{}{})
 	}
 	if r.cell.rows++; excluded {
 		return
@@ -92,20 +91,28 @@ func (r *ranking) pushOutLast() {
 }
 
 // find returns the arrival number of the earliest copy of a row.
-func (r *ranking) find(row []byte) (arrival uint64, held bool) {
-	digest := r.digest(row)
-	key, _, found := r.byRow.Ceiling(digest)
-	if !found || !bytes.HasPrefix(key, digest) {
+func (r *ranking) find(sortKey, row []byte) (arrival uint64, held bool) {
+	copies := r.copiesOf(sortKey, row)
+	key, _, found := r.byRow.Ceiling(copies)
+	if !found || !bytes.HasPrefix(key, copies) {
 		return 0, false
 	}
-	rest := record.NewReader(key[len(digest):])
+	rest := record.NewReader(key[len(copies):])
 	return rest.Uint(), true
 }
 
-// digest starts a key of byRow, in a buffer that lasts until the next call.
-func (r *ranking) digest(row []byte) []byte {
+// copiesOf starts a key of byRow, in a buffer that lasts until the next call.
+// The sort key keeps rows of like rank in the same blocks; digests alone would scatter them.
+func (r *ranking) copiesOf(sortKey, row []byte) []byte {
+	const enoughToCluster = 16
 	sum := sha256.Sum256(row)
-	r.rowKey = append(r.rowKey[:0], sum[:]...)
+	r.rowKey = append(append(r.rowKey[:0], sortKey[:min(len(sortKey), enoughToCluster)]...), sum[:]...)
+	return r.rowKey
+}
+
+func (r *ranking) keyByRow(e entry, arrival uint64) []byte {
+	r.rowKey = record.AppendUint(r.rowKey[:0], arrival)
+	r.rowKey = record.AppendUint(r.copiesOf(bytes.TrimSuffix(e.place, r.rowKey), e.row), arrival)
 	return r.rowKey
 }
 
@@ -113,8 +120,7 @@ func (r *ranking) digest(row []byte) []byte {
 func (r *ranking) remove(e entry, arrival uint64) {
 	excluded := r.excludes(r.cell, e.place)
 	r.byPlace.Delete(e.place)
-	r.rowKey = record.AppendUint(r.digest(e.row), arrival)
-	r.byRow.Delete(r.rowKey)
+	r.byRow.Delete(r.keyByRow(e, arrival))
 	if r.cell.rows--; excluded {
 		return
 	}

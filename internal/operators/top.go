@@ -81,8 +81,9 @@ func (t *top) find(cell *topCell, row record.Row) (arrival uint64, held bool) {
 	}
 	t.ranking.open(t.Region, cell)
 	t.old.row = record.AppendRow(t.old.row[:0], row)
-	arrival, held = t.ranking.find(t.old.row)
-	t.old.place = record.AppendUint(appendSortKey(t.old.place[:0], row, t.order), arrival)
+	sortKey := appendSortKey(t.old.place[:0], row, t.order)
+	arrival, held = t.ranking.find(sortKey, t.old.row)
+	t.old.place = record.AppendUint(sortKey, arrival)
 	return arrival, held
 }
 
