@@ -13,6 +13,7 @@ import (
 	"github.com/cockroachdb/pebble/v2/vfs"
 
 	"github.com/mullion/mullion/internal/statestoretest"
+	"github.com/mullion/mullion/record"
 	"github.com/mullion/mullion/statestore"
 )
 
@@ -222,6 +223,38 @@ func BenchmarkEditCachedCell(b *testing.B) {
 	b.ReportAllocs()
 	for n := 0; b.Loop(); n++ {
 		cells.Upsert([]byte{byte(n), byte(n >> 8 & 31)})
+	}
+}
+
+// Every key is new and the cache is small, so this includes commits, eviction and Pebble.
+func BenchmarkNewCell(b *testing.B) {
+	h := statestoretest.New(b, 8<<20)
+	cells := statestore.NewCells(h.Store.Region(1), 'c', textCodec{})
+	var key []byte
+	b.ReportAllocs()
+	for n := int64(0); b.Loop(); n++ {
+		key = record.AppendInt(key[:0], n)
+		cells.Upsert(key)
+		if h.Store.Trim(); h.Store.Full() {
+			h.Commit()
+			h.Changelog = nil
+		}
+	}
+}
+
+func BenchmarkAddAndPopTimer(b *testing.B) {
+	const waiting = 10_000
+	h := statestoretest.New(b, 64<<20)
+	timers := statestore.NewTimers(h.Store.Region(1), 't')
+	var key []byte
+	b.ReportAllocs()
+	for n := int64(0); b.Loop(); n++ {
+		key = record.AppendInt(key[:0], n)
+		timers.Add(n+waiting, key)
+		if timers.Pop(n); n%waiting == 0 {
+			h.Commit()
+			h.Changelog = nil
+		}
 	}
 }
 

@@ -105,6 +105,7 @@ func BenchmarkResult(b *testing.B) {
 			}
 			windowLength()
 			var firing time.Duration
+			b.ReportAllocs()
 			for h.results = 0; b.Loop(); {
 				firing += windowLength()
 			}
@@ -120,6 +121,7 @@ func BenchmarkSession(b *testing.B) {
 		b.Run(fmt.Sprint("rows=", rows), func(b *testing.B) {
 			h := newBench(b, setting{Assigner: "session", Size: second}, 1)
 			at, sent := int64(0), 0
+			b.ReportAllocs()
 			for b.Loop() {
 				for range rows {
 					at += 10
