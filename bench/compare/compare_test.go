@@ -36,6 +36,8 @@ func TestBadFlagsAreRefused(t *testing.T) {
 		"-mode recovery -engines flink":    `"flink" is not one of mullion`,
 		"-mode latency -workloads sliding": `"sliding" is not one of total-by-auction`,
 		"-small 500 -large 500":            "-small must be less than -large",
+		"-small 5 -large 500":              "retractions on flink gets a tenth of the input, which leaves 0 and 50 bids",
+		"-small 501 -large 502":            "leaves 50 and 50 bids",
 		"-runs 0":                          "must be positive",
 		"sliding":                          `unexpected argument "sliding"`,
 	} {
@@ -84,27 +86,84 @@ func TestReport(t *testing.T) {
 		}
 		results = append(results, r)
 	}
-	dir := t.TempDir()
-	var text strings.Builder
-	rig.Must(t, render(dir, results, &text))
+	text, labels := rendered(t, results)
 	for _, want := range []string{
 		"| tumbling | 2.00 (1.00 to 4.00) | 8.00 (8.00 to 8.00) | 9.00 (9.00 to 9.00) | 1.00 (1.00 to 1.00) | 2.00 | 4.00 |",
 		"| 30.0 (30.0 to 30.0) |  |  |  |  |", // With a peer missing there is no better peer.
 		"| geometric mean of 2 |  |  |  |  |  | 6.00 |",
 		"| sessions | streams (3) | 0, 3 failed |",
 	} {
-		if !strings.Contains(text.String(), want) {
-			t.Errorf("no %q in:\n%s", want, &text)
+		if !strings.Contains(text, want) {
+			t.Errorf("no %q in:\n%s", want, text)
 		}
 	}
+	if !slices.Contains(labels, "30.0") || !slices.Contains(labels, "Kafka Streams: no result") {
+		t.Errorf("the chart's labels are %q", labels)
+	}
+}
+
+// rendered returns the tables, and the texts of the chart.
+func rendered(t *testing.T, results []result) (tables string, labels []string) {
+	t.Helper()
+	dir := t.TempDir()
+	var text strings.Builder
+	rig.Must(t, render(dir, results, &text))
 	svg, err := os.ReadFile(filepath.Join(dir, "cost.svg"))
 	rig.Must(t, err)
 	var picture struct {
 		Labels []string `xml:"text"`
 	}
 	rig.Must(t, xml.Unmarshal(svg, &picture))
-	if !slices.Contains(picture.Labels, "30.0") || !slices.Contains(picture.Labels, "Kafka Streams: no result") {
-		t.Errorf("the chart's labels are %q", picture.Labels)
+	return text.String(), picture.Labels
+}
+
+func TestFlinkGetsATenthOfItsSlowWorkloads(t *testing.T) {
+	for flags, want := range map[string]sizes{
+		"-engines flink -workloads retractions":            {Small: 200, Large: 1000},
+		"-engines flink -workloads many-keys -mode memory": {Small: 100, Large: 1000},
+		"-engines flink -workloads many-keys -mode idle":   {WarmUp: 30 * time.Second, Duration: time.Minute},
+		"-engines flink -workloads many-keys -flink-whole": {Small: 2000, Large: 10000},
+		"-engines flink -workloads sliding":                {Small: 2000, Large: 10000},
+		"-engines streams -workloads many-keys":            {Small: 2000, Large: 10000},
+	} {
+		if got := jobsOf(t, "-small 2000 -large 10000 "+flags)[0].Sizes; got != want {
+			t.Errorf("%s: got %s, want %s", flags, got, want)
+		}
+	}
+}
+
+func TestReportMarksCostsFromATenthOfTheInput(t *testing.T) {
+	const note = "† From a tenth of the input: between 200 and 1000 bids."
+	var results []result
+	// Each step adds to the results of those before it.
+	for _, step := range []struct {
+		flags         string
+		cost          float64 // 0 for a failure
+		inputs, cells string
+	}{
+		{"-engines flink", 9, "200 and 1000", "|  | 9.00 |  |  |  |  |"},
+		{"-engines mullion,streams", 2, "2000 and 10000", "| 2.00 | 9.00 † | 2.00 |  |  | 1.00 |"},
+		{"-engines flink -flink-whole", 8, "2000 and 10000", "| 2.00 | 8.00 | 2.00 |  |  | 1.00 |"},
+		{"-engines flink -flink-heap 512", 1, "2000 and 10000", "| 2.00 | 1.00 † | 2.00 |  |  | 0.50 |"},
+		{"-engines flink -flink-heap 64", 0, "2000 and 10000", "| 2.00 |  | 2.00 |  |  |  |"},
+		{"-engines mullion -small 20000 -large 50000", 3, "20000 and 50000", "| 3.00 |  |  |  |  |  |"},
+	} {
+		for _, j := range jobsOf(t, "-workloads many-keys -runs 1 -small 2000 -large 10000 "+step.flags) {
+			r := result{job: j, Failure: "it crashed"}
+			if step.cost > 0 {
+				r = result{job: j, Figures: figures{cpuPerRecord: step.cost}}
+			}
+			results = append(results, r)
+		}
+		text, labels := rendered(t, results)
+		marked := strings.Contains(step.cells, "†")
+		if !strings.Contains(text, "cost between "+step.inputs) || !strings.Contains(text, "| many-keys "+step.cells) || strings.Contains(text, note) != marked {
+			t.Errorf("after %s, want %s bids and %s in:\n%s", step.flags, step.inputs, step.cells, text)
+		}
+		markedBar := slices.ContainsFunc(labels, func(label string) bool { return strings.HasSuffix(label, ".00 †") })
+		if !strings.HasPrefix(labels[1], "Between "+step.inputs) || markedBar != marked || slices.Contains(labels, note) != marked {
+			t.Errorf("after %s, the chart's labels are %q", step.flags, labels)
+		}
 	}
 }
 

@@ -15,19 +15,15 @@ import (
 // measureCost takes the difference between two inputs, which leaves out
 // start-up, warm-up and the wait for the last commit.
 func measureCost(ctx context.Context, l *lab, j job) (figures, error) {
-	inputs := j.Sizes
-	if j.Engine == flink && (j.Workload == "retractions" || j.Workload == "many-keys") { // The whole takes too long.
-		inputs = sizes{Small: inputs.Small / 10, Large: inputs.Large / 10}
-	}
-	small, err := l.consume(ctx, j, j.stream(inputs.Small))
+	small, err := l.consume(ctx, j, j.stream(j.Sizes.Small))
 	if err != nil {
 		return nil, err
 	}
-	large, err := l.consume(ctx, j, j.stream(inputs.Large))
+	large, err := l.consume(ctx, j, j.stream(j.Sizes.Large))
 	if err != nil {
 		return nil, err
 	}
-	records := float64(inputs.Large - inputs.Small)
+	records := float64(j.Sizes.Large - j.Sizes.Small)
 	f := figures{cpuPerRecord: 1e6 * (large.cpu - small.cpu) / records, cpuSmall: small.cpu, cpuLarge: large.cpu, wallLarge: large.elapsed}
 	if l.cluster != nil {
 		f[brokerPerRecord] = 1e6 * (large.brokerCPU - small.brokerCPU) / records

@@ -22,6 +22,7 @@ type options struct {
 	render, again      bool
 	runs               int
 	small, large       int
+	flinkWhole         bool
 	rate, stateMB      int
 	warmUp, duration   time.Duration
 	timeout, patience  time.Duration
@@ -48,6 +49,7 @@ func parseOptions(args []string, usage io.Writer) (o options, err error) {
 	flags.IntVar(&o.runs, "runs", 3, "how many times to measure each")
 	flags.IntVar(&o.small, "small", 2_000_000, "cost, skew: bids in the smaller input")
 	flags.IntVar(&o.large, "large", 10_000_000, "cost, skew, memory: bids in the larger input; memory also takes a tenth of it")
+	flags.BoolVar(&o.flinkWhole, "flink-whole", false, "cost, memory: give Flink the whole of both inputs on "+strings.Join(slowOnFlink, " and ")+", not a tenth")
 	flags.IntVar(&o.rate, "rate", 50_000, "latency: records a second")
 	flags.IntVar(&o.stateMB, "state-mb", 1000, "recovery: megabytes of state on disk")
 	flags.DurationVar(&o.warmUp, "warm-up", 30*time.Second, "latency, idle, commits: how long to run before measuring")
@@ -97,6 +99,11 @@ func (o *options) complete(shared tuning) error {
 	if sizes := m.sizes(*o); sizes.Small > 0 && sizes.Small >= sizes.Large {
 		return errors.New("-small must be less than -large")
 	}
+	for _, j := range o.jobs() {
+		if j.Sizes != m.sizes(*o) && (j.Sizes.Small < 1 || j.Sizes.Small >= j.Sizes.Large) {
+			return fmt.Errorf("%s gets a tenth of the input, which leaves %s; raise the sizes, or pass -flink-whole", j.series, j.Sizes)
+		}
+	}
 	return errors.Join(among("-workloads", m.allowedWorkloads, o.workloads...), among("-engines", m.allowedEngines, o.engines...))
 }
 
@@ -117,7 +124,11 @@ func (o options) jobs() (jobs []job) {
 		for _, workload := range o.workloads {
 			for _, keys := range m.keyShapes() {
 				for _, engine := range o.engines {
-					jobs = append(jobs, job{series{o.mode, workload, keys, engine, m.sizes(o), o.tuning(engine)}, run})
+					s := series{o.mode, workload, keys, engine, m.sizes(o), o.tuning(engine)}
+					if s.slow() && !o.flinkWhole {
+						s.Sizes = s.Sizes.tenth()
+					}
+					jobs = append(jobs, job{s, run})
 				}
 			}
 		}
@@ -159,6 +170,12 @@ func (s series) title() string { return strings.TrimSpace(s.Workload + " " + str
 
 func (s series) String() string { return s.title() + " on " + s.Engine }
 
+// slowOnFlink are the workloads whose whole input takes Flink over a quarter of an hour a run.
+var slowOnFlink = []string{"retractions", "many-keys"}
+
+// slow is true of a series that gets a tenth of the input, unless -flink-whole is set.
+func (s series) slow() bool { return s.Engine == flink && slices.Contains(slowOnFlink, s.Workload) }
+
 func (s series) workload() bench.Workload {
 	w, _ := bench.Find(s.Workload) // The options are checked.
 	return w
@@ -175,6 +192,12 @@ type sizes struct {
 	StateMB  int           `json:"state_mb,omitzero"`
 	WarmUp   time.Duration `json:"warm_up,omitzero"`
 	Duration time.Duration `json:"duration,omitzero"`
+}
+
+// tenth changes nothing for a mode that does not count its input in bids.
+func (s sizes) tenth() sizes {
+	s.Small, s.Large = s.Small/10, s.Large/10
+	return s
 }
 
 func (s sizes) String() string {

@@ -91,15 +91,29 @@ func number(value float64) string {
 type contest struct {
 	workload string
 	cost     map[string]spread
+	// tenth is true of an engine whose cost is from a tenth of the input.
+	tenth map[string]bool
 }
 
-// contests compares each engine's latest series among those of the latest sizes.
-func contests(rows []row) (all []contest) {
+// latestInputs passes over slow series if it can, since their sizes may be a tenth of the others'.
+func latestInputs(rows []row) sizes {
+	for _, r := range slices.Backward(rows) {
+		if !r.slow() {
+			return r.Sizes
+		}
+	}
+	return rows[len(rows)-1].Sizes
+}
+
+// contests compares each engine's latest series among those of the given
+// inputs or, for a slow one, of a tenth of them.
+func contests(rows []row, inputs sizes) (all []contest) {
 	for _, workload := range queries {
-		c := contest{workload, map[string]spread{}}
+		c := contest{workload, map[string]spread{}, map[string]bool{}}
 		for _, r := range rows {
-			if r.Workload == workload && r.Sizes == rows[len(rows)-1].Sizes {
-				c.cost[r.Engine] = r.spread(cpuPerRecord)
+			tenth := r.slow() && r.Sizes == inputs.tenth()
+			if r.Workload == workload && (r.Sizes == inputs || tenth) {
+				c.cost[r.Engine], c.tenth[r.Engine] = r.spread(cpuPerRecord), tenth && len(r.runs) > 0
 			}
 		}
 		if len(c.cost) > 0 {
@@ -107,6 +121,24 @@ func contests(rows []row) (all []contest) {
 		}
 	}
 	return all
+}
+
+// mark follows a cost that the footnote applies to.
+func (c contest) mark(engine string) string {
+	if c.tenth[engine] {
+		return " †"
+	}
+	return ""
+}
+
+func (c contest) cell(engine string) string { return c.cost[engine].String() + c.mark(engine) }
+
+// footnote is empty if no cost has a mark.
+func footnote(all []contest, inputs sizes) string {
+	if !slices.ContainsFunc(all, func(c contest) bool { return c.tenth[flink] }) {
+		return ""
+	}
+	return fmt.Sprintf("† From a tenth of the input: between %s.", inputs.tenth())
 }
 
 // lead is how many times Mullion's cost the cheaper peer has. It is NaN unless
@@ -127,7 +159,8 @@ func render(dir string, results []result, echo io.Writer) error {
 	var text strings.Builder
 	var chartErr error
 	if costs := rowsOf(results, "cost"); len(costs) > 0 {
-		all, inputs := contests(costs), costs[len(costs)-1].Sizes
+		inputs := latestInputs(costs)
+		all := contests(costs, inputs)
 		writeHeadline(&text, all, inputs)
 		chartErr = os.WriteFile(filepath.Join(dir, "cost.svg"), chart(all, inputs), 0o644)
 	}
@@ -145,7 +178,7 @@ func writeHeadline(w io.Writer, all []contest, inputs sizes) {
 	writeHeader(w, "workload", "Mullion", "Flink", "Kafka Streams", "floor", "Mullion ÷ floor", "better peer ÷ Mullion")
 	var logSum, leads float64
 	for _, c := range all {
-		writeCells(w, c.workload, c.cost[mullion].String(), c.cost[flink].String(), c.cost[streams].String(), c.cost[floor].String(),
+		writeCells(w, c.workload, c.cell(mullion), c.cell(flink), c.cell(streams), c.cell(floor),
 			number(ratio(c.cost[mullion].median(), c.cost[floor].median())), number(c.lead()))
 		if !math.IsNaN(c.lead()) {
 			logSum, leads = logSum+math.Log(c.lead()), leads+1
@@ -153,6 +186,9 @@ func writeHeadline(w io.Writer, all []contest, inputs sizes) {
 	}
 	if leads > 1 {
 		writeCells(w, fmt.Sprintf("geometric mean of %.0f", leads), "", "", "", "", "", number(math.Exp(logSum/leads)))
+	}
+	if note := footnote(all, inputs); note != "" {
+		fmt.Fprintf(w, "\n%s\n", note)
 	}
 	fmt.Fprintln(w)
 }
