@@ -1,7 +1,6 @@
 package main
 
 import (
-	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -18,6 +17,7 @@ import (
 
 	"github.com/mullion/mullion/bench"
 	"github.com/mullion/mullion/integration/kraft"
+	"github.com/mullion/mullion/internal/cluster"
 )
 
 const module = "github.com/mullion/mullion"
@@ -100,13 +100,15 @@ func (l *lab) createTopic(ctx context.Context, name, cleanup string) error {
 	// A broker that is still deleting the last trial's topics shows new ones late.
 	for {
 		topics, err := l.admin.ListTopics(ctx, name)
-		if err = cmp.Or(err, ctx.Err()); err != nil {
+		if err != nil {
 			return fmt.Errorf("waiting for %s: %w", name, err)
 		}
 		if len(topics[name].Partitions) == bench.Partitions {
 			return nil
 		}
-		time.Sleep(pollInterval)
+		if !cluster.Sleep(ctx, pollInterval) {
+			return fmt.Errorf("waiting for %s: %w", name, context.Cause(ctx))
+		}
 	}
 }
 
