@@ -62,8 +62,7 @@ func benchmarkRetractResult(b *testing.B, name string, rows, distinct int64) {
 		row[0] = record.Int(value)
 		must(b, set.Accumulate(&g, row, uint64(arrival)))
 		if i%changesPerCommit == 0 {
-			h.Commit()
-			h.Changelog = nil
+			h.CommitAndDropChangelog()
 		}
 	}
 	for i := range rows {

@@ -236,8 +236,7 @@ func BenchmarkNewCell(b *testing.B) {
 		key = record.AppendInt(key[:0], n)
 		cells.Upsert(key)
 		if h.Store.Trim(); h.Store.Full() {
-			h.Commit()
-			h.Changelog = nil
+			h.CommitAndDropChangelog()
 		}
 	}
 }
@@ -252,8 +251,7 @@ func BenchmarkAddAndPopTimer(b *testing.B) {
 		key = record.AppendInt(key[:0], n)
 		timers.Add(n+waiting, key)
 		if timers.Pop(n); n%waiting == 0 {
-			h.Commit()
-			h.Changelog = nil
+			h.CommitAndDropChangelog()
 		}
 	}
 }
@@ -263,9 +261,8 @@ func BenchmarkPopLastFromPebble(b *testing.B) {
 	h := statestoretest.New(b, 64<<20)
 	var id statestore.ScopeID
 	settle := func() {
-		h.Commit()
+		h.CommitAndDropChangelog()
 		h.Evict()
-		h.Changelog = nil
 	}
 	for n := range int64(b.N) {
 		if numbers(h, &id).Put(n, n); n%10000 == 0 {

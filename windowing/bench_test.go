@@ -59,11 +59,6 @@ func (h *bench) advance(watermark int64) {
 	}
 }
 
-func (h *bench) commit() {
-	h.store.Commit()
-	h.store.Changelog = h.store.Changelog[:0]
-}
-
 // BenchmarkRow has 100 keys with 100 rows a second each, and commits every ten seconds of them. Firings are not timed.
 func BenchmarkRow(b *testing.B) {
 	for _, s := range []setting{{Assigner: "tumbling", Size: hour}, {Assigner: "sliding", Size: hour, Step: second}} {
@@ -73,7 +68,7 @@ func BenchmarkRow(b *testing.B) {
 			b.ResetTimer()
 			for rows, at := 0, int64(0); rows < b.N; rows, at = rows+len(h.keys), at+10 {
 				if at%(10*second) == 0 {
-					h.commit()
+					h.store.CommitAndDropChangelog()
 					b.StopTimer()
 					h.advance(at - 1)
 					b.StartTimer()
@@ -98,7 +93,7 @@ func BenchmarkResult(b *testing.B) {
 					began := time.Now()
 					h.advance(at - 1)
 					if firing += time.Since(began); at%(100*second) == 0 {
-						h.commit()
+						h.store.CommitAndDropChangelog()
 					}
 				}
 				return firing
@@ -128,7 +123,7 @@ func BenchmarkSession(b *testing.B) {
 					h.send(at)
 					h.advance(at - 1)
 					if sent++; sent%10_000 == 0 {
-						h.commit()
+						h.store.CommitAndDropChangelog()
 					}
 				}
 				at += 2 * second

@@ -87,8 +87,7 @@ func benchmarkRetractTop(b *testing.B, rows, distinct int64) {
 		insertion.New[nField] = record.Int(i % distinct)
 		r.must(r.operator.Receive(&insertion))
 		if i%changesPerCommit == 0 {
-			r.commit()
-			r.harness.Changelog = nil
+			r.harness.CommitAndDropChangelog()
 		}
 	}
 	for i := range rows {

@@ -89,6 +89,14 @@ func (h *Harness) Commit() {
 	h.Store.Trim()
 }
 
+// CommitAndDropChangelog is Commit for benchmarks, whose memory must not grow
+// with their length. Rebuild and Entries are of no use after it.
+func (h *Harness) CommitAndDropChangelog() {
+	h.tb.Helper()
+	h.Commit()
+	h.Changelog = nil
+}
+
 // Evict empties the cache of all that is committed.
 func (h *Harness) Evict() { h.Store.Evict() }
 
