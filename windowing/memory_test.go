@@ -10,7 +10,7 @@ func TestSlidersDoNotEndAnEpoch(t *testing.T) {
 		h.send(at)
 	}
 	h.advance(at - 1)
-	h.commit()
+	h.store.Commit()
 	h.send(at)
 	if h.store.Store.Trim(); h.store.Store.Full() {
 		t.Error("one row for each key fills an epoch")
