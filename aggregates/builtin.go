@@ -79,7 +79,7 @@ func bindCount(Signature) (Function, error) { return inline[count](intType, para
 
 func bindCountDistinct(call Signature) (Function, error) {
 	f := withViews[distinct](intType, parameters{})
-	f.retracts = call.Updating
+	f.retracts, f.combines = call.Updating, !call.Updating
 	return f, nil
 }
 

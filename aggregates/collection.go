@@ -89,6 +89,9 @@ func (e entries) putAt(at place, key, value []byte) {
 	if growth := e.heap() - before; growth > 0 {
 		e.site.region.Grew(growth)
 	}
+	if e.halfFull() {
+		e.site.crowded = true
+	}
 }
 
 func (e entries) deleteAt(at place, key []byte) {

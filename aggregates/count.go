@@ -31,7 +31,7 @@ func (a *count) decode(r *record.Reader) error {
 type distinct struct {
 	n      int64
 	values collection
-	// recent spares a large set most lookups in its view. It is not stored.
+	// recent spares a large set most lookups. It is not stored.
 	recent *[16]knownInts
 }
 
@@ -39,7 +39,7 @@ type distinct struct {
 type knownInts struct{ block, mask int64 }
 
 func (a *distinct) accumulate(c *site) {
-	const large = 1000
+	const large = 100
 	v := c.args[0]
 	if c.retracts || v.Kind() != record.KindInt {
 		a.add(c, identity(v), 1)

@@ -50,6 +50,8 @@ type Function struct {
 	retracts, merges bool
 	// views is set if any of the function's state is outside its accumulator.
 	views bool
+	// combines is set if the views are only for collections whose entries are short, so that a few rows need none.
+	combines bool
 	// grows is set if the accumulator itself can be large.
 	grows bool
 

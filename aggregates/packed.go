@@ -75,6 +75,10 @@ func (p *packed) fits(key, value []byte) bool {
 	return len(p.slots) < maxPackedEntries && p.size+entrySize(key, value) <= maxPackedBytes
 }
 
+func (p *packed) halfFull() bool {
+	return 2*len(p.slots) >= maxPackedEntries || 2*p.size >= maxPackedBytes
+}
+
 // putAt sets an entry that fits, given what search returned for its key.
 func (p *packed) putAt(i int, found bool, key, value []byte) {
 	if found && len(p.value(i)) == len(value) {

@@ -25,8 +25,14 @@ func Mergeable(calls []Call) bool {
 	return !slices.ContainsFunc(calls, func(c Call) bool { return !c.Function.merges })
 }
 
+// Combinable reports whether a group of these calls can be sent to another
+// task as a partial, provided that it takes no row after it is Crowded.
+func Combinable(calls []Call) bool {
+	return Mergeable(calls) && !slices.ContainsFunc(calls, func(c Call) bool { return c.Function.views && !c.Function.combines })
+}
+
 // Inline reports whether the calls are mergeable and use no views. Their groups
-// can then be merged many times over, and be sent to another task.
+// can then be merged many times over.
 func Inline(calls []Call) bool {
 	return Mergeable(calls) && !slices.ContainsFunc(calls, func(c Call) bool { return c.Function.views })
 }
@@ -84,7 +90,7 @@ func NewSet(r statestore.Region, calls []Call, onOverflow func()) *Set {
 // of groups that may be merged, so each row needs its own.
 func (s *Set) Accumulate(g *Group, row record.Row, arrival uint64) error {
 	s.open(g)
-	s.arrival = arrival
+	s.arrival, s.crowded = arrival, false
 	g.Rows++
 	for i := range s.sites {
 		c := &s.sites[i]
@@ -105,6 +111,9 @@ func (s *Set) Accumulate(g *Group, row record.Row, arrival uint64) error {
 	}
 	return s.takeError()
 }
+
+// Crowded reports whether the last Accumulate brought its group close to needing views.
+func (s *Set) Crowded() bool { return s.crowded }
 
 // Retract removes a row from g.
 func (s *Set) Retract(g *Group, row record.Row) error {
@@ -137,9 +146,26 @@ func (s *Set) Results(dst record.Row, g *Group) (record.Row, error) {
 // Merge adds the rows of from to into. With Inline calls from is left as it
 // was. Otherwise it is left empty, and the cost is that of the smaller group.
 func (s *Set) Merge(into, from *Group) error {
-	if !s.inline && from.Rows > into.Rows {
+	if s.inline {
+		return s.add(into, from)
+	}
+	if from.Rows > into.Rows {
 		*into, *from = *from, *into
 	}
+	err := s.add(into, from)
+	s.Reset(from)
+	return err
+}
+
+// MergePartial adds the rows of a group that another task sent, and leaves that as it was.
+func (s *Set) MergePartial(into, partial *Group) error {
+	if partial.scope != 0 {
+		return errMalformed
+	}
+	return s.add(into, partial)
+}
+
+func (s *Set) add(into, from *Group) error {
 	if from.block == nil {
 		return nil
 	}
@@ -153,14 +179,11 @@ func (s *Set) Merge(into, from *Group) error {
 		}
 		c.in(into).merge(c, c.in(from))
 	}
-	if !s.inline {
-		s.Reset(from)
-	}
 	return s.takeError()
 }
 
 // Shift adds delta to the arrival numbers that g holds, to place a group that
-// was accumulated elsewhere after the rows seen here. The calls must be Inline.
+// was accumulated elsewhere after the rows seen here. The calls must be Combinable.
 func (s *Set) Shift(g *Group, delta uint64) {
 	s.open(g)
 	for i := range s.sites {

@@ -28,6 +28,7 @@ type shared struct {
 	// group is being worked on; in a merge, it takes in merged.
 	group, merged *Group
 	arrival       uint64
+	crowded       bool
 	err           error
 
 	buffer, keyBuffer, valueBuffer []byte

@@ -37,6 +37,7 @@ type fixture struct {
 
 var fixtures = []fixture{
 	{"combined", 120, []string{"\x01w"}},
+	{"distinct", 120, []string{"\x01\x01"}},
 	{"running", 120, []string{"\x01\x01", "\x01\x02", "\x02\x01", "\x02\x02", "\x00\x03"}},
 	{"table", 120, []string{"\x01\x00", "\x02\x00", "\x03\x01", "\x04\x01", "\x00\x03"}},
 	{"ranking", 120, []string{"\x01\x01", "\x02\x01", "\x00\x03"}},

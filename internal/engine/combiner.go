@@ -90,6 +90,9 @@ func (c *combiner) add(l *lane, key []byte, change *record.Change) error {
 	if fresh {
 		c.task.output.size += int64(c.set.Size(&g.panes[i].group))
 	}
+	if c.set.Crowded() {
+		c.sendGroup(l, g)
+	}
 	return err
 }
 
@@ -113,7 +116,9 @@ func (c *combiner) newGroup(p *partials, key []byte) *combined {
 func (c *combiner) send(l *lane) {
 	p := &l.partials
 	for _, g := range p.order {
-		c.sendGroup(l, g)
+		if len(g.panes) > 0 {
+			c.sendGroup(l, g)
+		}
 		// Clearing the map would cost its whole capacity, for each row behind the watermark.
 		delete(p.byKey, g.key)
 		if len(c.spare) < maxSpare {

@@ -116,6 +116,39 @@ func TestHotKeyIsCombinedBeforeTheShuffle(t *testing.T) {
 	}
 }
 
+func TestDistinctValuesAreCombinedHoweverManyThereAre(t *testing.T) {
+	const rows = 6000
+	step := "aggregate: {select: {ints: count_distinct(n), texts: count_distinct(h), rows: count()}}"
+	for name, input := range map[string]struct {
+		values, spacing int64
+		padding         int
+	}{
+		"few":           {7, 1, 0},
+		"dense":         {3000, 1, 0},
+		"sparse":        {3000, 1000, 0},
+		"longest keys":  {3000, 1, 250},
+		"digested keys": {3000, 1, 5000},
+	} {
+		for _, mishaps := range []float64{0, 0.002} {
+			t.Run(fmt.Sprint(name, " ", mishaps), func(t *testing.T) {
+				c := newCluster(t, pipelineOf("", step), 2, 1, mishaps)
+				for i := range int64(rows) {
+					n := i % input.values
+					c.produce(int(i/2500%2), "", event("", fmt.Sprint(strings.Repeat("x", input.padding), n), n*input.spacing, 1000))
+				}
+				c.drain()
+				got := c.values("out")
+				if want := fmt.Sprintf(`"ints":%d,"texts":%[1]d,"rows":%d}`, input.values, rows); !strings.HasSuffix(got[len(got)-1], want) {
+					t.Errorf("the last result is %s, want %s", got[len(got)-1], want)
+				}
+				if name == "few" && c.frames > rows {
+					t.Errorf("%d bytes were shuffled", c.frames)
+				}
+			})
+		}
+	}
+}
+
 const countPerWindow = "window: {group_by: [g], tumbling: 10ms, select: {rows: count()}}\n  - keep: [g, rows]"
 
 func TestSlowestPartitionHoldsTheWatermark(t *testing.T) {

@@ -92,7 +92,7 @@ func (a *aggregate) Receive(c *record.Change) error {
 func (a *aggregate) ReceivePartial(key []byte, time int64, partial *aggregates.Group) error {
 	cell, _ := a.groups.Upsert(key)
 	a.prolong(key, &cell.latest, cell.group.Rows == 0, time)
-	if err := a.set.Merge(&cell.group, partial); err != nil {
+	if err := a.set.MergePartial(&cell.group, partial); err != nil {
 		return a.inGroup(key, err)
 	}
 	return a.noteChange(key, cell)

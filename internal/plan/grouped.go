@@ -5,8 +5,10 @@ import (
 	"slices"
 	"strconv"
 
+	"github.com/mullion/mullion/aggregates"
 	"github.com/mullion/mullion/config"
 	"github.com/mullion/mullion/internal/operators"
+	"github.com/mullion/mullion/internal/tally"
 	"github.com/mullion/mullion/record"
 )
 
@@ -27,7 +29,7 @@ func (b *builder) aggregate(n *node, in *stream, c *config.Aggregate) {
 	}
 	n.New = func(env operators.Env) (operators.Operator, error) { return operators.NewAggregate(spec, env), nil }
 	n.inspect = spec.Inspect
-	if !in.updating() && sel.inline() && !spec.EveryChange && spec.TTL == 0 {
+	if !in.updating() && aggregates.Combinable(sel.bindCalls(&tally.Step{})) && !spec.EveryChange && spec.TTL == 0 {
 		n.combine = &Combine{Calls: sel.bindCalls}
 	}
 	n.summary += ", emit: " + string(c.Emit)
