@@ -21,6 +21,8 @@ func (h *quietHost) Emit(c *record.Change) error {
 	return nil
 }
 
+func (*quietHost) Rest() error { return nil }
+
 func newQuietRig(tb testing.TB, build builder) (*rig, *quietHost) {
 	host := new(quietHost)
 	return newRig(tb, func(env operators.Env) operators.Operator {
@@ -103,5 +105,27 @@ func benchmarkRetractTop(b *testing.B, rows, distinct int64) {
 	}
 	if r.tally.OrphanRetractions > 0 {
 		b.Fatal("retracted rows were not held")
+	}
+}
+
+// BenchmarkEnterWindowTop sends rows that each take first place, and push the
+// last row out. Firings and commits are included.
+func BenchmarkEnterWindowTop(b *testing.B) {
+	const limit, rowsPerWindow = 10, 2000
+	spec := operators.TopSpec{Grouping: byUser(0), OrderBy: []operators.Order{{Field: nField, Descending: true}}, Limit: limit, PerWindow: true}
+	r, host := newQuietRig(b, topOf(spec))
+	c := record.Change{New: parseRow("a/0/x")}
+	b.ReportAllocs()
+	for n := int64(1); b.Loop(); n++ {
+		c.New[nField] = record.Int(n)
+		r.must(r.operator.Receive(&c))
+		if n%rowsPerWindow == 0 {
+			r.advance(c.NewTime)
+			if len(host.last) == 0 || host.last[nField].Int() != n-limit+1 {
+				b.Fatalf("after row %d, the last of the top is %v", n, host.last)
+			}
+			r.harness.CommitAndDropChangelog()
+			c.NewTime++
+		}
 	}
 }

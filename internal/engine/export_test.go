@@ -1,0 +1,6 @@
+package engine
+
+import "github.com/mullion/mullion/record"
+
+// Send gives a change straight to the task's outbox, so that a benchmark can leave out decoding.
+func (t *Task) Send(c *record.Change) error { return t.outbox.send(c) }
