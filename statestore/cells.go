@@ -73,11 +73,13 @@ func (c *Cells[T]) Edit(key []byte) *T {
 
 // Upsert returns a cell for changing, which is zero if it had to be created.
 func (c *Cells[T]) Upsert(key []byte) (value *T, created bool) {
-	if value = c.Edit(key); value != nil {
-		return value, false
+	e := c.space.findOrAdd(c.space.fullKey(key))
+	if e.live {
+		e.touch()
+		return c.decoded(e), false
 	}
 	fresh := &cell[T]{owner: c}
-	c.space.put(c.space.fullKey(key), nil, fresh)
+	e.set(nil, fresh)
 	return &fresh.value, true
 }
 

@@ -4,8 +4,8 @@ import (
 	"bytes"
 	"errors"
 	"slices"
-	"strings"
 
+	"github.com/mullion/mullion/internal/spare"
 	"github.com/mullion/mullion/record"
 )
 
@@ -15,6 +15,18 @@ type Epoch struct {
 	Changes []Change
 	entries []*entry // one for each change
 	size    int64
+}
+
+var (
+	spareChanges spare.Lists[Change]
+	spareEntries spare.Lists[*entry]
+)
+
+// Recycle empties an epoch that was committed, and lets later ones use its lists.
+func (e *Epoch) Recycle() {
+	spareChanges.Give(e.Changes)
+	spareEntries.Give(e.entries)
+	*e = Epoch{}
 }
 
 // blockSize is the size of the blocks in which an epoch's values are packed.
@@ -28,7 +40,7 @@ func (s *Store) Freeze() (*Epoch, error) {
 	if s.frozen != nil {
 		return nil, errors.New("statestore: Freeze before the last epoch's Commit")
 	}
-	epoch := &Epoch{Changes: make([]Change, 0, len(s.dirty)+1), entries: make([]*entry, 0, len(s.dirty)+1)}
+	epoch := &Epoch{Changes: spareChanges.Take(len(s.dirty) + 1), entries: spareEntries.Take(len(s.dirty) + 1)}
 	block := make([]byte, 0, min(64*len(s.dirty), blockSize))
 	freezeDirty := func() {
 		// Freezing a large value adds its parts to the list.
@@ -125,10 +137,9 @@ func (s *Store) Persist() error {
 		return !pending
 	})
 	// A sorted batch enters the memtable much faster.
-	slices.SortFunc(entries, func(a, b *entry) int { return strings.Compare(a.key, b.key) })
-	changes := make([]Change, len(entries))
-	for i, e := range entries {
-		changes[i] = Change{Key: lend(e.key), Value: e.committed}
+	changes := spareChanges.Take(len(entries))
+	for e := range inKeyOrder(entries) {
+		changes = append(changes, Change{Key: lend(e.key), Value: e.committed})
 		e.stored, e.committed = e.committed != nil, nil
 		e.space.shape++
 		if e.release(); e.live && !e.pinned() {
@@ -136,7 +147,9 @@ func (s *Store) Persist() error {
 		}
 	}
 	s.fail(s.db.Restore(s.task, changes, s.position))
-	s.pending, s.position = nil, nil
+	spareChanges.Give(changes)
+	clear(entries)
+	s.pending, s.position = entries[:0], nil
 	s.memory.encoded, s.memory.pendingKept = 0, 0
 	if s.frozen != nil {
 		s.memory.encoded = s.frozen.size

@@ -84,11 +84,26 @@ func (sp *space) fullKey(key []byte) []byte {
 
 // find returns the live entry of a key, which it loads if need be, or nil.
 func (sp *space) find(key []byte) *entry {
+	if e := sp.lookUp(key); e != nil && e.live {
+		return e
+	}
+	return nil
+}
+
+// findOrAdd returns the entry of a key. If that is not live, the caller must set it.
+func (sp *space) findOrAdd(key []byte) *entry {
+	if e := sp.lookUp(key); e != nil {
+		return e
+	}
+	sp.missed = sp.missed[:0]
+	return sp.add(key)
+}
+
+// lookUp returns nil if neither the cache nor Pebble has the key.
+func (sp *space) lookUp(key []byte) *entry {
 	if e := sp.entries[string(key)]; e != nil {
-		if sp.store.hits++; !e.live {
-			return nil
-		}
-		e.recentlyUsed = true
+		sp.store.hits++
+		e.recentlyUsed = e.live
 		return e
 	}
 	if !sp.maybeCold(key) {
@@ -138,10 +153,11 @@ func (sp *space) add(key []byte) *entry {
 	return e
 }
 
-// put gives a key a value: the object if there is one, and otherwise raw.
-func (sp *space) put(key, raw []byte, value object) {
-	e := sp.slot(key)
-	if !e.live && sp.tree != nil {
+func (sp *space) put(key, raw []byte, value object) { sp.slot(key).set(raw, value) }
+
+// set gives the entry a value: the object if there is one, and otherwise raw.
+func (e *entry) set(raw []byte, value object) {
+	if sp := e.space; !e.live && sp.tree != nil {
 		sp.tree.Set(e.key, e)
 		sp.shape++
 	}

@@ -151,6 +151,7 @@ func (t *task) answered() {
 	if o.Epoch != nil {
 		t.logged, t.unpersisted = o.Progress.Changelog, true
 		t.engine.Committed(o.Epoch, restore.Position{TopicID: t.s.view.LogID(t.changelog), Offset: t.logged, Current: o.frozen}.Encode())
+		o.Epoch.Recycle()
 	}
 }
 

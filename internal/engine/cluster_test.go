@@ -154,6 +154,7 @@ func (c *cluster) acknowledge(m *member) {
 		c.stages[m.id.Stage+1][frame.Partition].append(format.Record{Topic: frame.Topic, Value: frame.Value})
 	}
 	m.task.Committed(m.frozen, []byte{1})
+	m.frozen.Recycle()
 	m.frozen = nil
 }
 

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/mullion/mullion/internal/format"
+	"github.com/mullion/mullion/internal/spare"
 	"github.com/mullion/mullion/internal/tally"
 	"github.com/mullion/mullion/statestore"
 )
@@ -83,6 +84,15 @@ func (t *Task) Freeze() (*Epoch, error) {
 // Committed says that the epoch is durable, and that the changelog ends at position.
 func (t *Task) Committed(epoch *Epoch, position []byte) { t.store.Commit(epoch.state, position) }
 
+// Recycle takes back the lists of an epoch that was Committed. Its keys and values stay valid.
+func (e *Epoch) Recycle() {
+	spareMessages.Give(e.Messages)
+	e.state.Recycle()
+	e.Messages, e.Changelog = nil, nil
+}
+
+var spareMessages spare.Lists[Message]
+
 // output gathers the messages of an epoch.
 type output struct {
 	messages []Message
@@ -117,6 +127,6 @@ func (o *output) keep(b []byte) []byte {
 
 func (o *output) take() []Message {
 	messages := o.messages
-	o.messages, o.size = make([]Message, 0, len(messages)*5/4), 0
+	o.messages, o.size = spareMessages.Take(len(messages)), 0
 	return messages
 }

@@ -73,6 +73,7 @@ func (h *Harness) Acknowledge() {
 		h.Changelog = append(h.Changelog, statestore.Change{Key: bytes.Clone(change.Key), Value: bytes.Clone(change.Value)})
 	}
 	h.Store.Commit(h.frozen, h.position())
+	h.frozen.Recycle()
 	h.frozen = nil
 }
 
