@@ -40,7 +40,8 @@ type ranking struct {
 	byRow   statestore.MapView[[]byte, struct{}]
 	// left and entered are the net effect of the changes since open.
 	left, entered []entry
-	rowKey        []byte
+	// These are keys of byRow.
+	rowKey, foundKey []byte
 }
 
 func (r *ranking) open(region statestore.Region, cell *topCell) {
@@ -55,12 +56,13 @@ func (r *ranking) excludes(cell *topCell, place []byte) bool {
 	return cell.rows >= r.limit && bytes.Compare(place, cell.cutoff) > 0
 }
 
-// insert adds a row. On insert-only input it must not be excluded.
-func (r *ranking) insert(e entry, arrival uint64) {
+// insert adds a row, whose place has the arrival from sortKeyEnd on. On insert-only input it must not be excluded.
+func (r *ranking) insert(e entry, sortKeyEnd int) {
 	excluded := r.excludes(r.cell, e.place)
 	r.byPlace.Put(e.place, e.row)
 	if r.updating {
-		r.byRow.Put(r.keyByRow(e, arrival), struct{}{})
+		r.rowKey = append(r.copiesOf(e.place[:sortKeyEnd], e.row), e.place[sortKeyEnd:]...)
+		r.byRow.Put(r.rowKey, struct{}{})
 	}
 	if r.cell.rows++; excluded {
 		return
@@ -90,15 +92,15 @@ func (r *ranking) pushOutLast() {
 	}
 }
 
-// find returns the arrival number of the earliest copy of a row.
-func (r *ranking) find(sortKey, row []byte) (arrival uint64, held bool) {
+// find looks for the earliest copy of a row, and appends its arrival to the sort key.
+func (r *ranking) find(sortKey, row []byte) (place []byte, held bool) {
 	copies := r.copiesOf(sortKey, row)
 	key, _, found := r.byRow.Ceiling(copies)
 	if !found || !bytes.HasPrefix(key, copies) {
-		return 0, false
+		return sortKey, false
 	}
-	rest := record.NewReader(key[len(copies):])
-	return rest.Uint(), true
+	r.foundKey = key
+	return append(sortKey, key[len(copies):]...), true
 }
 
 // copiesOf starts a key of byRow, in a buffer that lasts until the next call.
@@ -110,17 +112,11 @@ func (r *ranking) copiesOf(sortKey, row []byte) []byte {
 	return r.rowKey
 }
 
-func (r *ranking) keyByRow(e entry, arrival uint64) []byte {
-	r.rowKey = record.AppendUint(r.rowKey[:0], arrival)
-	r.rowKey = record.AppendUint(r.copiesOf(bytes.TrimSuffix(e.place, r.rowKey), e.row), arrival)
-	return r.rowKey
-}
-
-// remove deletes a row that is held.
-func (r *ranking) remove(e entry, arrival uint64) {
+// remove deletes the row that was last found.
+func (r *ranking) remove(e entry) {
 	excluded := r.excludes(r.cell, e.place)
 	r.byPlace.Delete(e.place)
-	r.byRow.Delete(r.keyByRow(e, arrival))
+	r.byRow.Delete(r.foundKey)
 	if r.cell.rows--; excluded {
 		return
 	}

@@ -40,19 +40,16 @@ func (t *top) Receive(c *record.Change) error {
 	}
 	key := t.keyOf(eitherRow(c))
 	cell := t.groups.Get(key)
-	var oldArrival uint64
-	var held bool
-	if c.Old != nil {
-		if oldArrival, held = t.find(cell, c.Old); !held {
-			t.Tally.OrphanRetractions++
-		}
+	held := c.Old != nil && t.find(cell, c.Old)
+	if c.Old != nil && !held {
+		t.Tally.OrphanRetractions++
 	}
-	var newArrival uint64
+	var sortKeyEnd int
 	switch {
 	case c.New == nil && !held, held && c.Old.Equal(c.New):
 		return nil
 	case c.New != nil:
-		newArrival = t.place(c.New)
+		sortKeyEnd = t.place(c.New)
 		if t.ignores(cell) && (t.TTL == 0 || c.NewTime <= cell.latest) {
 			return nil
 		}
@@ -60,11 +57,11 @@ func (t *top) Receive(c *record.Change) error {
 	cell, born := t.groups.Upsert(key)
 	t.ranking.open(t.Region, cell)
 	if held {
-		t.ranking.remove(t.old, oldArrival)
+		t.ranking.remove(t.old)
 	}
 	if c.New != nil {
 		if t.prolong(key, &cell.latest, born, c.NewTime); !t.ignores(cell) {
-			t.insert(c.New, newArrival)
+			t.insert(c.New, sortKeyEnd)
 		}
 	}
 	err := t.publish()
@@ -75,23 +72,21 @@ func (t *top) Receive(c *record.Change) error {
 }
 
 // find looks for a retracted row, and leaves it in t.old.
-func (t *top) find(cell *topCell, row record.Row) (arrival uint64, held bool) {
+func (t *top) find(cell *topCell, row record.Row) (held bool) {
 	if cell == nil {
-		return 0, false
+		return false
 	}
 	t.ranking.open(t.Region, cell)
 	t.old.row = record.AppendRow(t.old.row[:0], row)
-	sortKey := appendSortKey(t.old.place[:0], row, t.order)
-	arrival, held = t.ranking.find(sortKey, t.old.row)
-	t.old.place = record.AppendUint(sortKey, arrival)
-	return arrival, held
+	t.old.place, held = t.ranking.find(appendSortKey(t.old.place[:0], row, t.order), t.old.row)
+	return held
 }
 
 // place numbers a new row, and leaves its place in t.new.
-func (t *top) place(row record.Row) (arrival uint64) {
-	arrival = t.Region.Arrival()
-	t.new.place = record.AppendUint(appendSortKey(t.new.place[:0], row, t.order), arrival)
-	return arrival
+func (t *top) place(row record.Row) (sortKeyEnd int) {
+	sortKey := appendSortKey(t.new.place[:0], row, t.order)
+	t.new.place = record.AppendUint(sortKey, t.Region.Arrival())
+	return len(sortKey)
 }
 
 // ignores reports whether the row that was placed can never be within the limit.
@@ -100,9 +95,9 @@ func (t *top) ignores(cell *topCell) bool {
 }
 
 // insert adds the row that was placed.
-func (t *top) insert(row record.Row, arrival uint64) {
+func (t *top) insert(row record.Row, sortKeyEnd int) {
 	t.new.row = record.AppendRow(t.new.row[:0], row)
-	t.ranking.insert(t.new, arrival)
+	t.ranking.insert(t.new, sortKeyEnd)
 }
 
 // publish emits the effect of one change, in which at most one row has left and one entered.
@@ -189,7 +184,7 @@ func (w *windowTop) Receive(c *record.Change) error {
 	if c.NewTime+w.lateness <= w.Watermark {
 		return w.Host.Late(c)
 	}
-	key, arrival := w.keyOf(c.New), w.place(c.New)
+	key, sortKeyEnd := w.keyOf(c.New), w.place(c.New)
 	if w.ignores(w.groups.Get(key)) {
 		return nil
 	}
@@ -199,7 +194,7 @@ func (w *windowTop) Receive(c *record.Change) error {
 		w.expiries.Add(c.NewTime+w.lateness, key)
 	}
 	w.ranking.open(w.Region, cell)
-	w.insert(c.New, arrival)
+	w.insert(c.New, sortKeyEnd)
 	return nil
 }
 
