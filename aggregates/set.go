@@ -25,8 +25,9 @@ func Mergeable(calls []Call) bool {
 	return !slices.ContainsFunc(calls, func(c Call) bool { return !c.Function.merges })
 }
 
-// Combinable reports whether a group of these calls can be sent to another
-// task as a partial, provided that it takes no row after it is Crowded.
+// Combinable reports whether a group of these calls can be sent to another task
+// as a partial. The sender must Reset it after each Append, and do both as soon
+// as the Set is Crowded.
 func Combinable(calls []Call) bool {
 	return Mergeable(calls) && !slices.ContainsFunc(calls, func(c Call) bool { return c.Function.views && !c.Function.combines })
 }

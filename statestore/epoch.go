@@ -12,9 +12,10 @@ import (
 // An Epoch is what changed between two calls of Freeze.
 type Epoch struct {
 	// Changes are in the order in which Changelog gives them. They must not be modified.
-	Changes []Change
-	entries []*entry // one for each change
-	size    int64
+	Changes   []Change
+	entries   []*entry // one for each change
+	size      int64
+	committed bool
 }
 
 var (
@@ -22,8 +23,11 @@ var (
 	spareEntries spare.Lists[*entry]
 )
 
-// Recycle empties an epoch that was committed, and lets later ones use its lists.
+// Recycle empties the epoch if it was committed, and lets later ones use its lists.
 func (e *Epoch) Recycle() {
+	if !e.committed {
+		return
+	}
 	spareChanges.Give(e.Changes)
 	spareEntries.Give(e.entries)
 	*e = Epoch{}
@@ -116,7 +120,7 @@ func (s *Store) Commit(epoch *Epoch, position []byte) {
 			s.pending = append(s.pending, e)
 		}
 	}
-	s.frozen, s.position = nil, bytes.Clone(position)
+	s.frozen, s.position, epoch.committed = nil, bytes.Clone(position), true
 	s.memory.exhausted = false
 	if len(s.pending) > 2*s.memory.pendingKept+1024 {
 		s.pending = slices.DeleteFunc(s.pending, func(e *entry) bool { return !e.pending })

@@ -16,8 +16,10 @@ import (
 // watermark is in no closed window, and the lane's watermark waits behind the
 // partials, so the receiver merges them before any of their windows close.
 type combiner struct {
-	task   *Task
-	set    *aggregates.Set
+	task *Task
+	set  *aggregates.Set
+	// grows is set if a group's size depends on its rows.
+	grows  bool
 	paneAt func(t int64) windowing.Window
 	pane   windowing.Window // of the last row, which most rows share
 	// spare groups keep their memory for the next epoch.
@@ -44,6 +46,8 @@ type pane struct {
 	start int64
 	time  int64 // of one of its rows
 	group aggregates.Group
+	// charged is the size for which the epoch's output has been charged.
+	charged int
 }
 
 const (
@@ -56,7 +60,8 @@ const (
 
 func newCombiner(t *Task, spec *plan.Combine) *combiner {
 	c := &combiner{task: t, paneAt: spec.Pane}
-	c.set = aggregates.NewSet(t.store.Region(0), spec.Calls(&c.counts), nil)
+	calls := spec.Calls(&c.counts)
+	c.set, c.grows = aggregates.NewSet(t.store.Region(0), calls, nil), !aggregates.Small(calls)
 	if spec.Pane == nil {
 		c.pane = windowing.Window{Start: record.StartOfTime, End: record.EndOfTime}
 	}
@@ -76,24 +81,30 @@ func (c *combiner) add(l *lane, key []byte, change *record.Change) error {
 	for i >= 0 && g.panes[i].start != c.pane.Start {
 		i--
 	}
-	fresh := i < 0
-	if fresh {
+	if i < 0 {
 		if len(g.panes) == maxPanes {
 			c.sendGroup(l, g)
 		}
 		// Reslicing finds the emptied group of an earlier use.
 		i, g.panes = len(g.panes), slices.Grow(g.panes, 1)[:len(g.panes)+1]
-		g.panes[i].start, g.panes[i].time = c.pane.Start, time
+		g.panes[i].start, g.panes[i].time, g.panes[i].charged = c.pane.Start, time, 0
 	}
 	g.rows++
 	err := c.set.Accumulate(&g.panes[i].group, change.New, g.rows)
-	if fresh {
-		c.task.output.size += int64(c.set.Size(&g.panes[i].group))
-	}
+	c.charge(&g.panes[i])
 	if c.set.Crowded() {
 		c.sendGroup(l, g)
 	}
 	return err
+}
+
+// charge counts a pane's memory as output. Measuring costs as much as a row, so it is done only now and then.
+func (c *combiner) charge(p *pane) {
+	if rows := p.group.Rows; rows == 1 || c.grows && (rows&(rows-1) == 0 || rows%16 == 0) {
+		size := c.set.Size(&p.group)
+		c.task.output.size += int64(size - p.charged)
+		p.charged = size
+	}
 }
 
 func (c *combiner) newGroup(p *partials, key []byte) *combined {

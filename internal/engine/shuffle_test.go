@@ -149,6 +149,32 @@ func TestDistinctValuesAreCombinedHoweverManyThereAre(t *testing.T) {
 	}
 }
 
+func TestGroupThatIsSentEarlyKeepsTheOrderOfItsRows(t *testing.T) {
+	c := newCluster(t, pipelineOf("", "aggregate: {select: {kinds: count_distinct(h), first: first_value(n), last: last_value(n)}}"), 1, 1, 0)
+	for n := range int64(2000) {
+		c.produce(0, "", event("", fmt.Sprint(n), n, 1000))
+	}
+	c.drain()
+	wantValues(t, c, "out", `{"op":"+I","kinds":2000,"first":0,"last":1999}`)
+}
+
+func TestGroupsThatGrowBeforeTheShuffleEndTheEpoch(t *testing.T) {
+	const groups = 1000
+	file := pipelineOf("", "aggregate: {group_by: [g], select: {median: 'approx_percentile(n, 0.5)'}}") + "state: {memory: 64MiB}"
+	c := newCluster(t, file, 1, 1, 0)
+	for g := range groups {
+		// A sketch has a bucket for each step between these, 14 KB in all.
+		c.produce(0, "", event(fmt.Sprint(g), "", 1, 1000))
+		c.produce(0, "", event(fmt.Sprint(g), "", 1e15, 1000))
+	}
+	sender := c.stages[0][0]
+	_, err := c.work(sender, 2*groups)
+	c.must(err)
+	if sender.frozen == nil {
+		t.Error("one epoch holds 14 MB of sketches")
+	}
+}
+
 const countPerWindow = "window: {group_by: [g], tumbling: 10ms, select: {rows: count()}}\n  - keep: [g, rows]"
 
 func TestSlowestPartitionHoldsTheWatermark(t *testing.T) {
