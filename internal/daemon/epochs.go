@@ -10,8 +10,11 @@ import (
 	"github.com/mullion/mullion/internal/restore"
 )
 
-// persistInterval is how far Pebble may lag, and so how much changelog a restart reads.
-const persistInterval = 3 * time.Second
+// These say how far Pebble may lag, and so how much changelog a restart reads.
+const (
+	persistInterval = 3 * time.Second
+	persistRecords  = 32 << 10
+)
 
 // What a task can be called on to do, as bits of task.calls.
 const (
@@ -44,7 +47,8 @@ type epochs struct {
 	logged            int64
 	workDone, maxWork int
 	persisted         time.Time
-	unpersisted       bool
+	// unpersisted counts the changelog records since then.
+	unpersisted int
 }
 
 func (t *task) call(bit uint32) {
@@ -149,17 +153,19 @@ func (t *task) answered() {
 	}
 	t.reported = o.Progress
 	if o.Epoch != nil {
-		t.logged, t.unpersisted = o.Progress.Changelog, true
+		t.logged = o.Progress.Changelog
+		t.unpersisted += max(len(o.Epoch.Changelog), 1)
 		t.engine.Committed(o.Epoch, restore.Position{TopicID: t.s.view.LogID(t.changelog), Offset: t.logged, Current: o.frozen}.Encode())
 		o.Epoch.Recycle()
 	}
 }
 
 func (t *task) persistIfDue(now time.Time) error {
-	if !t.unpersisted || now.Sub(t.persisted) < persistInterval && !faults.Has(faults.EarlyPebble) {
+	due := now.Sub(t.persisted) >= persistInterval || t.unpersisted >= persistRecords || faults.Has(faults.EarlyPebble)
+	if t.unpersisted == 0 || !due {
 		return nil
 	}
-	t.persisted, t.unpersisted = now, false
+	t.persisted, t.unpersisted = now, 0
 	err := t.store.Persist()
 	faults.Pass(faults.Persisted)
 	return err
