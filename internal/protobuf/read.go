@@ -29,9 +29,7 @@ func (s *Schema) Read(into *format.View, data []byte) error {
 		return fmt.Errorf("holds more than %d fields and elements", maxValues)
 	}
 	message := dynamicpb.NewMessage(descriptor)
-	// A level of a Struct is three messages.
-	options := proto.UnmarshalOptions{DiscardUnknown: true, RecursionLimit: 3 * format.MaxDepth}
-	if err := options.Unmarshal(data, message); err != nil {
+	if err := unmarshal(data, message); err != nil {
 		// The library varies the space after its prefix from build to build.
 		cause := strings.TrimSpace(strings.TrimPrefix(err.Error(), "proto:"))
 		return fmt.Errorf("is not a valid %s: %s", descriptor.FullName(), cause)
@@ -39,6 +37,17 @@ func (s *Schema) Read(into *format.View, data []byte) error {
 	r := reader{out: into}
 	r.message(message, 0)
 	return r.err
+}
+
+func unmarshal(data []byte, into proto.Message) (err error) {
+	// The library panics at a map key that comes again with another wire type.
+	defer func() {
+		if cause := recover(); cause != nil {
+			err = fmt.Errorf("cannot parse invalid wire-format data (%v)", cause)
+		}
+	}()
+	// A level of a Struct is three messages.
+	return proto.UnmarshalOptions{DiscardUnknown: true, RecursionLimit: 3 * format.MaxDepth}.Unmarshal(data, into)
 }
 
 // countValues stops at what is malformed or too deep, which Unmarshal then refuses.
