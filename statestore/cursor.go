@@ -61,7 +61,7 @@ func (c *cursor) peek() (item, bool) {
 		case c.next < len(c.ahead):
 			found := &c.ahead[c.next]
 			if found.cached == nil {
-				found.cached = c.space.entries[found.key]
+				found.cached = c.space.entries.get(lend(found.key))
 			}
 			if found.cached == nil || found.cached.live {
 				return *found, true
@@ -188,7 +188,7 @@ func (w *coldWalk) stretch(from, to string) {
 	it.ResetStats()
 	for valid := start(); s.positioned(it, valid); valid = step() {
 		key := it.Key()[len(s.prefix):]
-		if sp.entries[string(key)] != nil {
+		if sp.entries.get(key) != nil {
 			continue
 		}
 		found := item{key: string(key)}

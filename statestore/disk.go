@@ -105,7 +105,7 @@ func (s *Store) storeParts(key string, value []byte) (parts uint64) {
 			value = value[n:]
 		}
 	}
-	if len(s.parts.entries) > 0 || s.parts.coldMax != "" {
+	if s.parts.entries.count > 0 || s.parts.coldMax != "" {
 		for stale := parts; s.parts.find(s.partKey(lend(key), stale)) != nil; stale++ {
 			s.parts.delete(s.partKey(lend(key), stale))
 		}

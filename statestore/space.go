@@ -48,7 +48,7 @@ func (e *entry) pinned() bool { return e.dirty || e.frozen || e.pending }
 type space struct {
 	store       *Store
 	prefix, end string
-	entries     map[string]*entry
+	entries     table
 	// tree has the live entries in order, if the space can be scanned.
 	tree *btree.Map[string, *entry]
 	// shape changes whenever a cursor's look-ahead may have missed something.
@@ -63,7 +63,7 @@ func (r Region) space(tag byte, ordered bool) *space {
 	s, id := r.store, [2]byte{r.step, tag}
 	sp := s.spaces[id]
 	if sp == nil {
-		sp = &space{store: s, prefix: string(id[:]), end: prefixEnd(id[:]), entries: map[string]*entry{}}
+		sp = &space{store: s, prefix: string(id[:]), end: prefixEnd(id[:])}
 		if ordered {
 			sp.tree = new(btree.Map[string, *entry])
 		}
@@ -101,7 +101,7 @@ func (sp *space) findOrAdd(key []byte) *entry {
 
 // lookUp returns nil if neither the cache nor Pebble has the key.
 func (sp *space) lookUp(key []byte) *entry {
-	if e := sp.entries[string(key)]; e != nil {
+	if e := sp.entries.get(key); e != nil {
 		sp.store.hits++
 		e.recentlyUsed = e.live
 		return e
@@ -136,7 +136,7 @@ func (sp *space) load(key, raw []byte) *entry {
 
 // slot returns the cached entry of a key, live or not. It does not read Pebble.
 func (sp *space) slot(key []byte) *entry {
-	if e := sp.entries[string(key)]; e != nil {
+	if e := sp.entries.get(key); e != nil {
 		return e
 	}
 	cold := sp.maybeCold(key)
@@ -149,7 +149,7 @@ func (sp *space) add(key []byte) *entry {
 	e := &entry{space: sp}
 	own := append(e.shortKey[:0], key...)
 	e.key = unsafe.String(unsafe.SliceData(own), len(own))
-	sp.entries[e.key] = e
+	sp.entries.add(e)
 	return e
 }
 
@@ -167,7 +167,7 @@ func (e *entry) set(raw []byte, value object) {
 }
 
 func (sp *space) delete(key []byte) {
-	e := sp.entries[string(key)]
+	e := sp.entries.get(key)
 	switch {
 	case e == nil && sp.maybeCold(key):
 		e = sp.slot(key)
@@ -216,7 +216,7 @@ func (e *entry) release() {
 }
 
 func (e *entry) uncache() {
-	delete(e.space.entries, e.key)
+	e.space.entries.remove(e)
 	e.space.store.memory.cached -= int64(e.size)
 }
 
