@@ -24,7 +24,8 @@ func (db *DB) pebbleOptions(o Options) *pebble.Options {
 	if fs == nil {
 		fs = vfs.Default
 	}
-	memtable := min(max(o.Memory/16, 256<<10), 64<<20)
+	// Each flush creates and syncs some files however little it holds, so a small budget gives memtables a larger share.
+	memtable := min(max(o.Memory/16, min(o.Memory/8, 4<<20), 256<<10), 64<<20)
 	options := &pebble.Options{
 		// Told of a full disk, Pebble would retry for ever, or panic beyond recovery while it changes logs.
 		FS:                 vfs.OnDiskFull(fs, func() { log.fatal(syscall.ENOSPC) }),
