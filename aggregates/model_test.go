@@ -64,10 +64,11 @@ type model struct {
 	rows, committed [groupCount][]arrival
 }
 
-// open builds a set of the call under test, and of the same call with a where.
+// open builds a set of the call under test, and of the same call twice with a where that they share.
 func (m *model) open() {
-	calls := append(m.usage.calls(m.t), m.usage.calls(m.t)...)
-	calls[1].Where = func(row record.Row) bool { return wanted(row[0]) }
+	calls := slices.Repeat(m.usage.calls(m.t), 3)
+	calls[1].Where, calls[1].WhereText = func(row record.Row) bool { return wanted(row[0]) }, "wanted"
+	calls[2] = calls[1]
 	m.region, m.inline = m.harness.Store.Region(1), aggregates.Inline(calls)
 	m.set = aggregates.NewSet(m.region, calls, nil)
 	m.cells = statestore.NewCells[aggregates.Group](m.region, 1, groupCodec{m.set})
@@ -178,7 +179,7 @@ func (m *model) check(group int) {
 	}
 	for call, got := range results {
 		held := slices.DeleteFunc(slices.Clone(m.rows[group]), func(a arrival) bool {
-			return a.x.IsNull() || m.usage.ordered && a.order.IsNull() || call == 1 && !wanted(a.x)
+			return a.x.IsNull() || m.usage.ordered && a.order.IsNull() || call > 0 && !wanted(a.x)
 		})
 		if want := naive(m.usage, held); !m.agrees(got, want, held) {
 			m.t.Fatalf("call %d over %v is %v, want %v", call, sortedValues(held), got, want)

@@ -18,6 +18,8 @@ type Call struct {
 	Args []func(record.Row) record.Value
 	// Where chooses the rows that the function sees. Nil means all.
 	Where func(record.Row) bool
+	// WhereText, if not empty, is the same for calls whose Where is, which then runs once for a row.
+	WhereText string
 }
 
 // Mergeable reports whether a Set of these calls can Merge.
@@ -82,6 +84,11 @@ func NewSet(r statestore.Region, calls []Call, onOverflow func()) *Set {
 			Function: call.Function, shared: &s.shared, call: call, index: i,
 			offset: s.layout.Field(i).Offset, args: make(record.Row, len(call.Args)), kind: call.Function.at(nil),
 		})
+	}
+	for i, call := range calls {
+		if first := slices.IndexFunc(calls, func(c Call) bool { return c.WhereText == call.WhereText }); first < i && call.WhereText != "" {
+			s.sites[i].chooser = &s.sites[first]
+		}
 	}
 	s.open(&s.empty)
 	return s

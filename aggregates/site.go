@@ -18,6 +18,9 @@ type site struct {
 	args   record.Row
 	// kind is a nil pointer of the accumulator's type.
 	kind accumulator
+	// chooser is the earlier site that has the same Where, if any. That leaves its answer in chosen.
+	chooser *site
+	chosen  bool
 }
 
 // shared is what the sites of a Set have in common.
@@ -41,8 +44,14 @@ func (c *site) in(g *Group) accumulator { return c.at(unsafe.Add(g.block, c.offs
 // load computes the arguments, and reports whether the function takes the row.
 // Built-in functions skip one with a null argument.
 func (c *site) load(row record.Row) bool {
-	if c.call.Where != nil && !c.call.Where(row) {
-		return false
+	if c.chooser != nil {
+		if !c.chooser.chosen {
+			return false
+		}
+	} else if c.call.Where != nil {
+		if c.chosen = c.call.Where(row); !c.chosen {
+			return false
+		}
 	}
 	for i, arg := range c.call.Args {
 		if c.args[i] = arg(row); c.args[i].IsNull() && c.user == nil {

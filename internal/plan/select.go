@@ -127,7 +127,7 @@ func (s *selection) bindCalls(counts *tally.Step) []aggregates.Call {
 	for i, c := range s.calls {
 		calls[i] = aggregates.Call{Function: c.function, Args: bindAll(c.args, counts)}
 		if c.where != nil {
-			calls[i].Where = c.where.Condition(&counts.FailedExpressions)
+			calls[i].Where, calls[i].WhereText = c.where.Condition(&counts.FailedExpressions), c.where.Text
 		}
 	}
 	return calls
