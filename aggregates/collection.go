@@ -51,8 +51,10 @@ type entries struct {
 	name  string
 }
 
-func (e entries) view() statestore.MapView[[]byte, []byte] {
-	return statestore.NewMapView[[]byte, []byte](e.site.scopeOf(e.group), e.name, lentBytes{}, lentBytes{})
+func (e entries) view() statestore.MapView[[]byte, []byte] { return e.site.view(e.group, e.name) }
+
+func (c *site) view(g *Group, name string) statestore.MapView[[]byte, []byte] {
+	return statestore.NewMapView[[]byte, []byte](c.scopeOf(g), name, lentBytes{}, lentBytes{})
 }
 
 // A place is where a key is or would go. It saves a second search, and holds until the next change.
@@ -77,7 +79,6 @@ func (c *collection) placeOf(key []byte) (at place) {
 }
 
 func (e entries) put(key, value []byte) { e.putAt(e.placeOf(key), key, value) }
-func (e entries) delete(key []byte)     { e.deleteAt(e.placeOf(key), key) }
 
 func (e entries) putAt(at place, key, value []byte) {
 	if e.change(e.fits(key, value)); e.moved {
@@ -120,17 +121,6 @@ func (e entries) at(i int) (key, value []byte, found bool) {
 		return nil, nil, false
 	}
 	return e.key(i), e.value(i), true
-}
-
-// ceiling returns the first key at or above from.
-func (e entries) ceiling(from []byte) (key []byte, at place) {
-	if e.moved {
-		key, _, at.found = e.view().Ceiling(from)
-		return key, at
-	}
-	at.index, _ = e.search(from)
-	key, _, at.found = e.at(at.index)
-	return key, at
 }
 
 // beside returns the nearest entry above a key if direction is positive, and otherwise below it.

@@ -70,7 +70,7 @@ func TestChangelogPerChangeIsBounded(t *testing.T) {
 	for _, change := range m.harness.Changelog {
 		written += len(change.Key) + len(change.Value)
 	}
-	// Rewriting the group each time would take over 4,000 bytes a change.
+	// Rewriting the group each time would take over 2,000 bytes a change.
 	if written/changes > 500 {
 		t.Errorf("a commit of one change wrote %d bytes on average", written/changes)
 	}
@@ -107,5 +107,32 @@ func TestLargeDistinctCount(t *testing.T) {
 			}
 		}
 		set.Reset(&g)
+	}
+}
+
+// One retraction a commit is too little change, so one of them moves the group to its views.
+func TestRetractionsAloneMoveAGroup(t *testing.T) {
+	for _, u := range usages() {
+		if u.x != intType || !u.updating || aggregates.Inline(u.calls(t)) {
+			continue
+		}
+		t.Run(u.String(), func(t *testing.T) {
+			m, random := newModel(t, u), rand.New(rand.NewPCG(1, 2))
+			for range 300 {
+				m.accumulate(step{pick: random.IntN(200), order: 1 + random.IntN(3)})
+			}
+			if m.commit(); m.harness.Entries() != 1 {
+				t.Fatalf("the group starts in %d entries, not 1", m.harness.Entries())
+			}
+			for range 150 {
+				m.retract(0, m.rows[0][random.IntN(len(m.rows[0]))])
+				m.commit()
+				m.check(0)
+			}
+			if m.harness.Entries() == 1 {
+				t.Error("the group has not moved")
+			}
+			m.empty()
+		})
 	}
 }

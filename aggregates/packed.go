@@ -68,6 +68,23 @@ func (p *packed) search(key []byte) (i int, found bool) {
 	return i + skipped, found
 }
 
+// firstWith returns the index of the first entry that has a value, which is not empty, and whose key starts with prefix.
+func (p *packed) firstWith(prefix, value []byte) (i int, found bool) {
+	if len(prefix) > 0 {
+		i, _ = p.search(prefix)
+	}
+	data, slots, last := p.data, p.slots[i:], value[len(value)-1]
+	for ; ; i++ {
+		skipped := slices.IndexFunc(slots, func(s slot) bool { return data[s.end-1] == last })
+		if skipped < 0 {
+			return 0, false
+		}
+		if i, slots = i+skipped, slots[skipped+1:]; bytes.Equal(p.value(i), value) {
+			return i, bytes.HasPrefix(p.key(i), prefix)
+		}
+	}
+}
+
 // entrySize is the most that an entry adds to size.
 func entrySize(key, value []byte) int { return len(key) + len(value) + 2*binary.MaxVarintLen16 }
 

@@ -3,72 +3,94 @@ package aggregates
 import (
 	"bytes"
 	"crypto/sha256"
-	"errors"
 
 	"github.com/mullion/mullion/record"
+	"github.com/mullion/mullion/statestore"
 )
 
 // A sequence holds values by position. A position is the stored form of the
 // order argument, if there is one, and then of the arrival number.
 //
-//	byPosition  position          → value
-//	byValue     value, position   → nothing
+// A retraction takes the earliest arrival of its value. While the sequence is
+// packed, a scan finds that for less than an index would cost. Once it has
+// moved, a second view finds it with one seek, and has no list that would grow
+// when a value repeats. Insert-only input omits that view.
 //
-// byValue finds the earliest arrival of a retracted value with one seek, and
-// has no list that would grow when a value repeats. Insert-only input omits it.
-type sequence struct{ byPosition, byValue collection }
+//	p  position         → value
+//	v  value, position  → nothing
+type sequence struct{ collection }
 
-func (s *sequence) positions(c *site, g *Group) entries { return entries{&s.byPosition, c, g, "p"} }
-func (s *sequence) values(c *site) entries              { return entries{&s.byValue, c, c.group, "v"} }
+func (s *sequence) positions(c *site, g *Group) entries { return entries{&s.collection, c, g, "p"} }
 
-func (s *sequence) encode(dst []byte) []byte { return s.byValue.encode(s.byPosition.encode(dst)) }
-func (s *sequence) heap() int                { return s.byPosition.heap() + s.byValue.heap() }
+func (c *site) byValue() statestore.MapView[[]byte, []byte] { return c.view(c.group, "v") }
 
-func (s *sequence) decode(r *record.Reader) error {
-	return errors.Join(s.byPosition.decode(r), s.byValue.decode(r))
+// valueKey is valid until the next call.
+func (c *site) valueKey(stored, position []byte) []byte {
+	c.keyBuffer = append(record.AppendValue(c.keyBuffer[:0], identity(storedValue(stored))), position...)
+	return c.keyBuffer
 }
 
 // add stores args[0], ordered by args[1] if there is one. The position is lent.
 func (s *sequence) add(c *site, args record.Row) (position []byte) {
-	c.buffer = record.AppendValue(c.buffer[:0], identity(args[0]))
-	valueEnd := len(c.buffer)
-	c.buffer = record.AppendUint(record.AppendRow(c.buffer, args[1:]), c.arrival)
+	c.buffer = record.AppendUint(record.AppendRow(c.buffer[:0], args[1:]), c.arrival)
 	c.valueBuffer = record.AppendValue(c.valueBuffer[:0], args[0])
-	s.put(c, c.buffer, valueEnd, c.valueBuffer)
-	return c.buffer[valueEnd:]
+	s.put(c, c.buffer, c.valueBuffer)
+	return c.buffer
 }
 
-// put stores a value. Its key is that of its identity, which ends at valueEnd, then its position.
-func (s *sequence) put(c *site, key []byte, valueEnd int, stored []byte) {
-	s.positions(c, c.group).put(key[valueEnd:], stored)
-	if c.retracts {
-		s.values(c).put(key, nil)
+func (s *sequence) put(c *site, position, stored []byte) {
+	before := s.packed
+	if s.positions(c, c.group).put(position, stored); s.moved && c.retracts {
+		c.indexByValue(&before)
+		c.byValue().Put(c.valueKey(stored, position), nil)
+	}
+}
+
+// indexByValue follows a write that may have moved these entries. There are none if an earlier one did.
+func (c *site) indexByValue(moved *packed) {
+	for i := range moved.slots {
+		c.byValue().Put(c.valueKey(moved.value(i), moved.key(i)), nil)
 	}
 }
 
 // remove deletes the earliest arrival of args, and returns its position, or nil if there is none.
 func (s *sequence) remove(c *site, args record.Row) (position []byte) {
-	c.buffer = record.AppendValue(c.buffer[:0], identity(args[0]))
-	valueEnd := len(c.buffer)
-	c.buffer = record.AppendRow(c.buffer, args[1:])
-	key, at := s.values(c).ceiling(c.buffer)
-	if !at.found || !bytes.HasPrefix(key, c.buffer) {
+	c.buffer = record.AppendRow(c.buffer[:0], args[1:])
+	c.valueBuffer = record.AppendValue(c.valueBuffer[:0], args[0])
+	position, at := s.earliest(c, c.buffer, c.valueBuffer)
+	if !at.found {
 		return nil
 	}
-	c.buffer = append(c.buffer[:0], key...)
-	s.values(c).deleteAt(at, c.buffer)
-	s.positions(c, c.group).delete(c.buffer[valueEnd:])
-	return c.buffer[valueEnd:]
+	before := s.packed
+	if s.positions(c, c.group).deleteAt(at, position); s.moved {
+		c.indexByValue(&before)
+		c.byValue().Delete(c.valueKey(c.valueBuffer, position))
+	}
+	return position
+}
+
+// earliest finds the first position of a value among those that start with order.
+func (s *sequence) earliest(c *site, order, stored []byte) (position []byte, at place) {
+	if !s.moved {
+		if at.index, at.found = s.firstWith(order, stored); at.found {
+			position = s.key(at.index)
+		}
+		return position, at
+	}
+	from := c.valueKey(stored, order)
+	key, _, found := c.byValue().Ceiling(from)
+	if !found || !bytes.HasPrefix(key, from) {
+		return nil, at
+	}
+	c.buffer = append(c.buffer[:0], key[len(from)-len(order):]...)
+	return c.buffer, place{found: true}
 }
 
 // addMerged copies the sequence of the group that is being merged. Positions
 // stay as they are, so the two interleave by arrival.
 func (s *sequence) addMerged(c *site, from *sequence) {
 	for position, stored := range from.positions(c, c.merged).from(nil) {
-		c.buffer = record.AppendValue(c.buffer[:0], identity(storedValue(stored)))
-		valueEnd := len(c.buffer)
-		c.buffer = append(c.buffer, position...)
-		s.put(c, c.buffer, valueEnd, stored)
+		s.put(c, position, stored)
 	}
 }
 
