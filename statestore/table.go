@@ -53,6 +53,9 @@ func (t *table) place(b bucket) {
 
 // remove does nothing if the table lacks the entry.
 func (t *table) remove(e *entry) {
+	if t.count == 0 {
+		return
+	}
 	hole, mask := maphash.String(tableSeed, e.key), t.mask()
 	for ; t.buckets[hole&mask].entry != e; hole++ {
 		if t.buckets[hole&mask].entry == nil {

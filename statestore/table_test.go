@@ -36,3 +36,11 @@ func TestTableFindsWhatAMapDoes(t *testing.T) {
 		}
 	}
 }
+
+func TestRemovingFromANewTableLeavesItEmpty(t *testing.T) {
+	var entries table
+	entries.remove(&entry{key: "absent"})
+	if entries.count != 0 {
+		t.Fatalf("the table counts %d entries", entries.count)
+	}
+}
