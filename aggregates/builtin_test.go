@@ -7,7 +7,7 @@ import (
 	"testing"
 
 	"github.com/mullion/mullion/aggregates"
-	"github.com/mullion/mullion/internal/statestoretest"
+	"github.com/mullion/mullion/internal/testutil/statestoretest"
 	"github.com/mullion/mullion/record"
 	"github.com/mullion/mullion/statestore"
 )

@@ -4,7 +4,7 @@ import (
 	"testing"
 
 	"github.com/mullion/mullion/aggregates"
-	"github.com/mullion/mullion/internal/statestoretest"
+	"github.com/mullion/mullion/internal/testutil/statestoretest"
 	"github.com/mullion/mullion/record"
 )
 

@@ -6,7 +6,7 @@ import (
 	"strings"
 
 	"github.com/mullion/mullion/aggregates"
-	"github.com/mullion/mullion/internal/statestoretest"
+	"github.com/mullion/mullion/internal/testutil/statestoretest"
 	"github.com/mullion/mullion/record"
 )
 

@@ -14,7 +14,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/mullion/mullion/bench"
-	"github.com/mullion/mullion/integration/rig"
+	"github.com/mullion/mullion/internal/testutil/rig"
 )
 
 var bidCount = flag.Int("bids", 10_000_000, "how many bids the benchmark reads")

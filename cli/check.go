@@ -7,7 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/mullion/mullion/internal/admin"
-	"github.com/mullion/mullion/internal/registry"
+	"github.com/mullion/mullion/internal/format/registry"
 )
 
 func (a *app) checkCommand() *cobra.Command {

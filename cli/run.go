@@ -9,8 +9,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/mullion/mullion/config"
-	"github.com/mullion/mullion/internal/daemon"
 	"github.com/mullion/mullion/internal/plan"
+	"github.com/mullion/mullion/internal/runtime"
 )
 
 // overrides are the flags that take the place of the file's keys.
@@ -70,7 +70,7 @@ func (o *overrides) apply(c *config.Pipeline) error {
 
 func (a *app) runCommand() *cobra.Command {
 	var flags overrides
-	var options daemon.Options
+	var options runtime.Options
 	command := &cobra.Command{
 		Use:   "run FILE",
 		Short: "Run a pipeline on Kafka",
@@ -85,9 +85,9 @@ func (a *app) runCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			daemon.LimitMemory(p.Config, a.logger)
+			runtime.LimitMemory(p.Config, a.logger)
 			options.Logger, options.Progress = a.logger, a.progress
-			return daemon.Run(command.Context(), p, options)
+			return runtime.Run(command.Context(), p, options)
 		},
 	}
 	flags.addBrokers(command)

@@ -16,7 +16,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/mullion/mullion/integration/rig"
+	"github.com/mullion/mullion/internal/testutil/rig"
 )
 
 // newCertificate returns the PEM files of a self-signed certificate for loopback and the names.

@@ -11,8 +11,8 @@ import (
 	"slices"
 	"syscall"
 
-	"github.com/mullion/mullion/integration/child"
-	"github.com/mullion/mullion/integration/rig"
+	"github.com/mullion/mullion/internal/testutil/child"
+	"github.com/mullion/mullion/internal/testutil/rig"
 )
 
 // A pod is one that the API server has admitted.

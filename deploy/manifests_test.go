@@ -22,8 +22,8 @@ import (
 	"github.com/twmb/franz-go/pkg/sasl/scram"
 	"gopkg.in/yaml.v3"
 
-	"github.com/mullion/mullion/integration/child"
-	"github.com/mullion/mullion/integration/rig"
+	"github.com/mullion/mullion/internal/testutil/child"
+	"github.com/mullion/mullion/internal/testutil/rig"
 )
 
 func TestManifests(t *testing.T) {

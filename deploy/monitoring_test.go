@@ -14,7 +14,7 @@ import (
 
 	"gopkg.in/yaml.v3"
 
-	"github.com/mullion/mullion/integration/rig"
+	"github.com/mullion/mullion/internal/testutil/rig"
 )
 
 const prometheusAddress = "127.0.0.1:9090"

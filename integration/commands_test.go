@@ -8,7 +8,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/mullion/mullion/integration/rig"
+	"github.com/mullion/mullion/internal/testutil/rig"
 )
 
 type partitionStatus struct {

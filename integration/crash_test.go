@@ -8,8 +8,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/mullion/mullion/integration/rig"
-	"github.com/mullion/mullion/integration/workload"
+	"github.com/mullion/mullion/integration/internal/workload"
+	"github.com/mullion/mullion/internal/testutil/rig"
 )
 
 // underLoad starts an instance on a workload of four partitions, and lets records flow.

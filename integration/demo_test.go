@@ -12,8 +12,8 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"github.com/mullion/mullion/integration/child"
-	"github.com/mullion/mullion/integration/rig"
+	"github.com/mullion/mullion/internal/testutil/child"
+	"github.com/mullion/mullion/internal/testutil/rig"
 )
 
 const demoPatience = 90 * time.Second

@@ -7,9 +7,9 @@ import (
 	"path/filepath"
 	"testing"
 
-	"github.com/mullion/mullion/integration/proxy"
-	"github.com/mullion/mullion/integration/rig"
-	"github.com/mullion/mullion/integration/workload"
+	"github.com/mullion/mullion/integration/internal/workload"
+	"github.com/mullion/mullion/internal/testutil/proxy"
+	"github.com/mullion/mullion/internal/testutil/rig"
 )
 
 func TestCorruptPebbleDirectoryIsRebuilt(t *testing.T) {

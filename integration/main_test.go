@@ -5,7 +5,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/mullion/mullion/integration/rig"
+	"github.com/mullion/mullion/internal/testutil/rig"
 )
 
 func TestMain(m *testing.M) { rig.Main(m, rig.Defaults{}) }

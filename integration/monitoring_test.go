@@ -13,8 +13,8 @@ import (
 	"github.com/prometheus/client_golang/prometheus/testutil/promlint"
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"github.com/mullion/mullion/integration/proxy"
-	"github.com/mullion/mullion/integration/rig"
+	"github.com/mullion/mullion/internal/testutil/proxy"
+	"github.com/mullion/mullion/internal/testutil/rig"
 )
 
 func TestEveryMetricInUseIsInAScrape(t *testing.T) {

@@ -10,8 +10,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/mullion/mullion/integration/browser"
-	"github.com/mullion/mullion/integration/rig"
+	"github.com/mullion/mullion/integration/internal/browser"
+	"github.com/mullion/mullion/internal/testutil/rig"
 )
 
 var screenshots = flag.String("screenshots", "", "a `directory` for pictures of the status page")

@@ -12,8 +12,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"github.com/mullion/mullion/integration/proxy"
-	"github.com/mullion/mullion/integration/rig"
+	"github.com/mullion/mullion/internal/testutil/proxy"
+	"github.com/mullion/mullion/internal/testutil/rig"
 )
 
 func TestWindowResultsAndTheirCorrections(t *testing.T) {

@@ -4,8 +4,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/mullion/mullion/integration/rig"
-	"github.com/mullion/mullion/integration/workload"
+	"github.com/mullion/mullion/integration/internal/workload"
+	"github.com/mullion/mullion/internal/testutil/rig"
 )
 
 const restoredRecords = "mullion_restored_records_total"

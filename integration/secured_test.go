@@ -16,8 +16,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"github.com/mullion/mullion/integration/kraft"
-	"github.com/mullion/mullion/integration/rig"
+	"github.com/mullion/mullion/internal/testutil/kraft"
+	"github.com/mullion/mullion/internal/testutil/rig"
 )
 
 // Every secret in these tests holds the mark, which no output may.

@@ -11,8 +11,8 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"github.com/mullion/mullion/integration/proxy"
-	"github.com/mullion/mullion/integration/rig"
+	"github.com/mullion/mullion/internal/testutil/proxy"
+	"github.com/mullion/mullion/internal/testutil/rig"
 )
 
 const (

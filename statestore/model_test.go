@@ -12,7 +12,7 @@ import (
 
 	"pgregory.net/rapid"
 
-	"github.com/mullion/mullion/internal/statestoretest"
+	"github.com/mullion/mullion/internal/testutil/statestoretest"
 	"github.com/mullion/mullion/statestore"
 )
 

@@ -5,7 +5,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/mullion/mullion/internal/statestoretest"
+	"github.com/mullion/mullion/internal/testutil/statestoretest"
 	"github.com/mullion/mullion/record"
 )
 
@@ -41,7 +41,7 @@ func newBenchWithin(tb testing.TB, memory int64, s setting, keys int) *bench {
 
 func (h *bench) Emit(*record.Change) error { h.results++; return nil }
 func (h *bench) Late(*record.Change) error { return fmt.Errorf("a row was late") }
-func (h *bench) Rest() error               { return nil }
+func (h *bench) Yield() error              { return nil }
 
 // send gives each key one row.
 func (h *bench) send(at int64) {

@@ -16,9 +16,9 @@ import (
 type Host interface {
 	// Emit takes a change to the results.
 	Emit(c *record.Change) error
-	// Rest is called between firings, and within long ones, with the state
+	// Yield is called between firings, and within long ones, with the state
 	// consistent: the task may evict, commit and be killed here.
-	Rest() error
+	Yield() error
 	// Late takes a change that came after all its windows were dropped.
 	Late(c *record.Change) error
 }
@@ -52,7 +52,7 @@ const (
 )
 
 // An Operator runs one window step for one task. After an error it is only fit
-// for Close, and what it did since the last Host.Rest must not be committed.
+// for Close, and what it did since the last Host.Yield must not be committed.
 type Operator struct {
 	step
 	windows keeper
@@ -149,7 +149,7 @@ func (o *Operator) Close() (err error) {
 
 // Receive takes one change, which is lent, and judges it by the last watermark.
 // Both halves of an update are applied before any window fires. It never calls
-// Host.Rest, so it leaves a firing that may be long to Resume.
+// Host.Yield, so it leaves a firing that may be long to Resume.
 func (o *Operator) Receive(c *record.Change) (err error) {
 	defer o.guard(&err)
 	if err := o.windows.resume(false); err != nil {
@@ -249,7 +249,7 @@ func (s *step) keyValues() record.Row {
 	return s.keyRow
 }
 
-func (s *step) rest() error { return s.fromHost(s.env.Host.Rest()) }
+func (s *step) rest() error { return s.fromHost(s.env.Host.Yield()) }
 
 // fromHost remembers an error that is not about our key and window, and that a user's function cannot swallow.
 func (s *step) fromHost(err error) error {

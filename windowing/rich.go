@@ -4,6 +4,7 @@ import (
 	"io"
 	"log/slog"
 
+	"github.com/mullion/mullion/internal/operator"
 	"github.com/mullion/mullion/statestore"
 )
 
@@ -13,17 +14,14 @@ type Opener interface {
 	Open(c *RuntimeContext) error
 }
 
-// Metrics are those that a step's function adds to the process's own.
-type Metrics interface {
-	Counter(name string) Counter
-	Gauge(name string) Gauge
-}
-
-// A Counter only goes up. Work that is redone after a failure counts again.
-type Counter interface{ Add(float64) }
-
-// A Gauge holds its last value.
-type Gauge interface{ Set(float64) }
+type (
+	// Metrics are those that a step's function adds to the process's own: Counter(name) and Gauge(name).
+	Metrics = operator.Metrics
+	// A Counter only goes up, with Add. Work that is redone after a failure counts again.
+	Counter = operator.Counter
+	// A Gauge holds the last value that was Set.
+	Gauge = operator.Gauge
+)
 
 // A RuntimeContext lasts from Open to Close. Its methods are about the window
 // that is firing, and may be called only from Apply.

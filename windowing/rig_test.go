@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/mullion/mullion/aggregates"
-	"github.com/mullion/mullion/internal/statestoretest"
+	"github.com/mullion/mullion/internal/testutil/statestoretest"
 	"github.com/mullion/mullion/record"
 	"github.com/mullion/mullion/statestore"
 )
@@ -314,7 +314,7 @@ func (r *rig) Late(c *record.Change) error {
 	return nil
 }
 
-func (r *rig) Rest() error {
+func (r *rig) Yield() error {
 	if r.onRest == nil {
 		return nil
 	}

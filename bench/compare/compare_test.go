@@ -18,8 +18,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/mullion/mullion/bench"
-	"github.com/mullion/mullion/integration/rig"
 	"github.com/mullion/mullion/internal/plan"
+	"github.com/mullion/mullion/internal/testutil/rig"
 )
 
 func jobsOf(t *testing.T, flags string) []job {

@@ -15,8 +15,8 @@ import (
 	"gopkg.in/yaml.v3"
 
 	"github.com/mullion/mullion/bench"
-	"github.com/mullion/mullion/integration/child"
-	"github.com/mullion/mullion/integration/maven"
+	"github.com/mullion/mullion/internal/testutil/child"
+	"github.com/mullion/mullion/internal/testutil/maven"
 )
 
 const (

@@ -16,8 +16,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/mullion/mullion/bench"
-	"github.com/mullion/mullion/integration/kraft"
-	"github.com/mullion/mullion/internal/cluster"
+	"github.com/mullion/mullion/internal/runtime/cluster"
+	"github.com/mullion/mullion/internal/testutil/kraft"
 )
 
 const module = "github.com/mullion/mullion"

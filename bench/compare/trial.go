@@ -11,7 +11,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/mullion/mullion/bench"
-	"github.com/mullion/mullion/integration/child"
+	"github.com/mullion/mullion/internal/testutil/child"
 )
 
 const pollInterval = 200 * time.Millisecond

@@ -15,9 +15,9 @@ import (
 	"sync"
 	"testing"
 
-	"github.com/mullion/mullion/integration/kraft"
-	"github.com/mullion/mullion/integration/rig"
-	"github.com/mullion/mullion/integration/workload"
+	"github.com/mullion/mullion/integration/internal/workload"
+	"github.com/mullion/mullion/internal/testutil/kraft"
+	"github.com/mullion/mullion/internal/testutil/rig"
 )
 
 var (

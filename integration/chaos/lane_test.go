@@ -13,9 +13,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/mullion/mullion/integration/proxy"
-	"github.com/mullion/mullion/integration/rig"
-	"github.com/mullion/mullion/integration/workload"
+	"github.com/mullion/mullion/integration/internal/workload"
+	"github.com/mullion/mullion/internal/testutil/proxy"
+	"github.com/mullion/mullion/internal/testutil/rig"
 )
 
 const (

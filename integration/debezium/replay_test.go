@@ -13,7 +13,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/mullion/mullion/integration/rig"
+	"github.com/mullion/mullion/internal/testutil/rig"
 )
 
 // `go test -tags debezium ./integration/debezium -capture` writes these again.

@@ -15,10 +15,10 @@ import (
 	"testing"
 	"time"
 
-	"github.com/mullion/mullion/integration/child"
-	"github.com/mullion/mullion/integration/kraft"
-	"github.com/mullion/mullion/integration/maven"
-	"github.com/mullion/mullion/integration/rig"
+	"github.com/mullion/mullion/internal/testutil/child"
+	"github.com/mullion/mullion/internal/testutil/kraft"
+	"github.com/mullion/mullion/internal/testutil/maven"
+	"github.com/mullion/mullion/internal/testutil/rig"
 )
 
 const connectorVersion = "3.7.1.Final"

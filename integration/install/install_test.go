@@ -13,8 +13,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/mullion/mullion/integration/child"
-	"github.com/mullion/mullion/integration/rig"
+	"github.com/mullion/mullion/internal/testutil/child"
+	"github.com/mullion/mullion/internal/testutil/rig"
 )
 
 const (

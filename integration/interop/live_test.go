@@ -17,8 +17,8 @@ import (
 
 	"github.com/twmb/franz-go/pkg/sr"
 
-	"github.com/mullion/mullion/integration/maven"
-	"github.com/mullion/mullion/integration/rig"
+	"github.com/mullion/mullion/internal/testutil/maven"
+	"github.com/mullion/mullion/internal/testutil/rig"
 )
 
 var (

@@ -7,9 +7,9 @@ import (
 	"fmt"
 	"log/slog"
 
-	"github.com/mullion/mullion/internal/cluster"
 	"github.com/mullion/mullion/internal/plan"
-	"github.com/mullion/mullion/internal/statedir"
+	"github.com/mullion/mullion/internal/runtime/cluster"
+	"github.com/mullion/mullion/internal/runtime/statedir"
 )
 
 // Check returns the error with which run would refuse to start, or else its findings. It changes nothing.

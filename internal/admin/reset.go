@@ -10,9 +10,9 @@ import (
 	"strings"
 	"time"
 
-	"github.com/mullion/mullion/internal/cluster"
 	"github.com/mullion/mullion/internal/plan"
-	"github.com/mullion/mullion/internal/statedir"
+	"github.com/mullion/mullion/internal/runtime/cluster"
+	"github.com/mullion/mullion/internal/runtime/statedir"
 )
 
 // Reset deletes the pipeline's offsets, internal topics and local state, if it

@@ -7,8 +7,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/mullion/mullion/internal/cluster"
 	"github.com/mullion/mullion/internal/plan"
+	"github.com/mullion/mullion/internal/runtime/cluster"
 	"github.com/mullion/mullion/record"
 )
 

@@ -15,8 +15,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 	"golang.org/x/sync/errgroup"
 
-	"github.com/mullion/mullion/internal/daemon"
 	"github.com/mullion/mullion/internal/plan"
+	"github.com/mullion/mullion/internal/runtime"
 )
 
 //go:embed pipeline.yaml
@@ -69,7 +69,7 @@ func Run(ctx context.Context, out io.Writer, logger *slog.Logger) (err error) {
 		return err
 	}
 	group, ctx := errgroup.WithContext(ctx)
-	group.Go(func() error { return daemon.Run(ctx, p, daemon.Options{Logger: logger}) })
+	group.Go(func() error { return runtime.Run(ctx, p, runtime.Options{Logger: logger}) })
 	group.Go(func() error { return placeOrders(ctx, client) })
 	group.Go(func() error { return watch(ctx, client, out) })
 	group.Go(func() error { return b.keepSmall(ctx, p.Topics()) })

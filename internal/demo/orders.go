@@ -8,7 +8,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"github.com/mullion/mullion/internal/cluster"
+	"github.com/mullion/mullion/internal/runtime/cluster"
 )
 
 // windowSize is that of pipeline.yaml.

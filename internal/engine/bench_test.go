@@ -5,7 +5,7 @@ import (
 	"testing"
 
 	"github.com/mullion/mullion/internal/engine"
-	"github.com/mullion/mullion/internal/format"
+	"github.com/mullion/mullion/internal/kafka"
 	"github.com/mullion/mullion/record"
 )
 
@@ -42,7 +42,7 @@ func (c *cluster) endEpoch(task *engine.Task) *engine.Epoch {
 }
 
 // replay gives a task the records as its next ones, and ends the epoch.
-func (c *cluster) replay(task *engine.Task, records []format.Record) *engine.Epoch {
+func (c *cluster) replay(task *engine.Task, records []kafka.Record) *engine.Epoch {
 	for i := range records {
 		next, _ := task.Offset()
 		records[i].Offset = max(next, 0)
@@ -91,20 +91,20 @@ func newShuffle(b *testing.B, step string, keys int64) *shuffle {
 	return s
 }
 
-func (s *shuffle) send() (frames []format.Record) {
+func (s *shuffle) send() (frames []kafka.Record) {
 	for i := range s.rows {
 		if err := s.sender.Send(&s.rows[i]); err != nil {
 			s.t.Fatal(err)
 		}
 	}
 	for _, frame := range engine.Frames(s.plan, []*engine.Epoch{s.endEpoch(s.sender)}) {
-		frames = append(frames, format.Record{Topic: frame.Topic, Value: frame.Value})
+		frames = append(frames, kafka.Record{Topic: frame.Topic, Value: frame.Value})
 	}
 	return frames
 }
 
 // receive gives every partition's frames to the one receiver, and fails unless they hold all rows.
-func (s *shuffle) receive(frames []format.Record) {
+func (s *shuffle) receive(frames []kafka.Record) {
 	if rows := s.replay(s.receiver, frames).Steps[0].In[record.Insert]; rows != epochRows {
 		s.t.Fatal("the receiver got ", rows, " rows")
 	}

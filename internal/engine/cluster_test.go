@@ -9,9 +9,9 @@ import (
 	"github.com/cockroachdb/pebble/v2/vfs"
 
 	"github.com/mullion/mullion/internal/engine"
-	"github.com/mullion/mullion/internal/format"
+	"github.com/mullion/mullion/internal/kafka"
 	"github.com/mullion/mullion/internal/plan"
-	"github.com/mullion/mullion/internal/statestoretest"
+	"github.com/mullion/mullion/internal/testutil/statestoretest"
 	"github.com/mullion/mullion/statestore"
 	"github.com/mullion/mullion/windowing"
 )
@@ -40,7 +40,7 @@ type cluster struct {
 
 type member struct {
 	id        engine.TaskID
-	input     []format.Record
+	input     []kafka.Record
 	flush     bool
 	changelog []statestore.Change
 	store     *statestore.Store
@@ -81,8 +81,8 @@ func (c *cluster) must(err error) {
 }
 
 // produce appends a record to a source partition. An empty key or value is null.
-func (c *cluster) produce(partition int, key, value string, headers ...format.Header) {
-	r := format.Record{Topic: "in", Partition: int32(partition), Timestamp: clock, Headers: headers}
+func (c *cluster) produce(partition int, key, value string, headers ...kafka.Header) {
+	r := kafka.Record{Topic: "in", Partition: int32(partition), Timestamp: clock, Headers: headers}
 	if key != "" {
 		r.Key = []byte(key)
 	}
@@ -92,7 +92,7 @@ func (c *cluster) produce(partition int, key, value string, headers ...format.He
 	c.stages[0][partition].append(r)
 }
 
-func (m *member) append(r format.Record) {
+func (m *member) append(r kafka.Record) {
 	r.Offset = int64(len(m.input))
 	m.input = append(m.input, r)
 }
@@ -151,7 +151,7 @@ func (c *cluster) acknowledge(m *member) {
 		if c.frames += len(frame.Value); len(frame.Value) > 1<<20 {
 			c.t.Fatal("a frame has ", len(frame.Value), " bytes")
 		}
-		c.stages[m.id.Stage+1][frame.Partition].append(format.Record{Topic: frame.Topic, Value: frame.Value})
+		c.stages[m.id.Stage+1][frame.Partition].append(kafka.Record{Topic: frame.Topic, Value: frame.Value})
 	}
 	m.task.Committed(m.frozen, []byte{1})
 	m.frozen.Recycle()

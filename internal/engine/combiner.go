@@ -4,8 +4,8 @@ import (
 	"slices"
 
 	"github.com/mullion/mullion/aggregates"
+	"github.com/mullion/mullion/internal/operator"
 	"github.com/mullion/mullion/internal/plan"
-	"github.com/mullion/mullion/internal/tally"
 	"github.com/mullion/mullion/record"
 	"github.com/mullion/mullion/windowing"
 )
@@ -25,7 +25,7 @@ type combiner struct {
 	// spare groups keep their memory for the next epoch.
 	spare []*combined
 	// counts go to the step that the rows are meant for.
-	counts tally.Step
+	counts operator.Counters
 }
 
 // partials are the groups of one lane.

@@ -3,9 +3,9 @@ package engine
 import (
 	"slices"
 
-	"github.com/mullion/mullion/internal/format"
+	"github.com/mullion/mullion/internal/kafka"
+	"github.com/mullion/mullion/internal/operator"
 	"github.com/mullion/mullion/internal/spare"
-	"github.com/mullion/mullion/internal/tally"
 	"github.com/mullion/mullion/statestore"
 )
 
@@ -15,7 +15,7 @@ type Message struct {
 	// Partition is ByKey unless the message is a shuffle frame.
 	Partition  int32
 	Key, Value []byte
-	Headers    []format.Header
+	Headers    []kafka.Header
 }
 
 // ByKey leaves the choice of a partition to the producer.
@@ -32,10 +32,10 @@ type Epoch struct {
 	Offset    int64
 	Watermark int64
 	// Steps has the counts of the stage's steps.
-	Steps  []tally.Step
-	Source tally.Source
+	Steps  []operator.Counters
+	Source operator.SourceCounters
 	// Combined has the counts that belong to the first step of the next stage.
-	Combined tally.Step
+	Combined operator.Counters
 
 	segments [][]segment // by partition of the next shuffle
 	state    *statestore.Epoch
@@ -58,11 +58,11 @@ func (t *Task) Freeze() (*Epoch, error) {
 		}
 	}
 	t.releaseTombstones()
-	epoch := &Epoch{Task: t.options.ID, Offset: t.offset, Watermark: t.watermark, Steps: make([]tally.Step, len(t.nodes))}
+	epoch := &Epoch{Task: t.options.ID, Offset: t.offset, Watermark: t.watermark, Steps: make([]operator.Counters, len(t.nodes))}
 	if t.outbox != nil {
 		epoch.segments = t.outbox.take()
 		if c := t.outbox.combiner; c != nil {
-			epoch.Combined, c.counts = c.counts, tally.Step{}
+			epoch.Combined, c.counts = c.counts, operator.Counters{}
 		}
 	}
 	t.store.SetCheckpoint(t.appendCheckpoint(nil))
@@ -72,10 +72,10 @@ func (t *Task) Freeze() (*Epoch, error) {
 	}
 	epoch.Changelog, epoch.Messages = epoch.state.Changelog(), t.output.take()
 	for i, n := range t.nodes {
-		epoch.Steps[i], n.tally = n.tally, tally.Step{}
+		epoch.Steps[i], n.tally = n.tally, operator.Counters{}
 	}
 	if t.source != nil {
-		epoch.Source, t.source.tally = t.source.tally, tally.Source{}
+		epoch.Source, t.source.tally = t.source.tally, operator.SourceCounters{}
 	}
 	t.moved = false
 	return epoch, nil
@@ -109,7 +109,7 @@ const (
 )
 
 // add copies the key and the value, and takes over the headers.
-func (o *output) add(topic string, key, value []byte, headers ...format.Header) {
+func (o *output) add(topic string, key, value []byte, headers ...kafka.Header) {
 	o.messages = append(o.messages, Message{Topic: topic, Partition: ByKey, Key: o.keep(key), Value: o.keep(value), Headers: headers})
 	o.size += int64(messageOverhead + len(key) + len(value) + headersSize(headers))
 }

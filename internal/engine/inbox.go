@@ -7,8 +7,8 @@ import (
 	"slices"
 
 	"github.com/mullion/mullion/aggregates"
-	"github.com/mullion/mullion/internal/format"
-	"github.com/mullion/mullion/internal/operators"
+	"github.com/mullion/mullion/internal/kafka"
+	"github.com/mullion/mullion/internal/operator"
 	"github.com/mullion/mullion/record"
 	"github.com/mullion/mullion/statestore"
 )
@@ -27,7 +27,7 @@ type inbox struct {
 	change         record.Change
 	oldRow, newRow record.Row
 	// partials is nil unless rows are combined before the shuffle.
-	partials operators.PartialReceiver
+	partials operator.PartialReceiver
 	set      *aggregates.Set
 	partial  aggregates.Group
 }
@@ -52,7 +52,7 @@ func newInbox(t *Task) *inbox {
 		in.sender(id.sender())
 	}
 	if combine := stage.Shuffle.Combine; combine != nil {
-		in.partials, _ = t.nodes[0].operator.(operators.PartialReceiver)
+		in.partials, _ = t.nodes[0].operator.(operator.PartialReceiver)
 		in.set = aggregates.NewSet(t.store.Region(0), combine.Calls(&t.nodes[0].tally), nil)
 	}
 	return in
@@ -69,7 +69,7 @@ func (in *inbox) sender(id uint64) int {
 	return i
 }
 
-func (in *inbox) process(r *format.Record) error {
+func (in *inbox) process(r *kafka.Record) error {
 	t := in.task
 	t.Skip(r.Offset)
 	if err := in.readFrame(r.Value); err != nil {

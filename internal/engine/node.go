@@ -8,9 +8,8 @@ import (
 
 	"github.com/mullion/mullion/internal/expr"
 	"github.com/mullion/mullion/internal/format"
-	"github.com/mullion/mullion/internal/operators"
+	"github.com/mullion/mullion/internal/operator"
 	"github.com/mullion/mullion/internal/plan"
-	"github.com/mullion/mullion/internal/tally"
 	"github.com/mullion/mullion/record"
 )
 
@@ -18,16 +17,16 @@ import (
 type node struct {
 	task  *Task
 	step  *plan.Step
-	tally tally.Step
+	tally operator.Counters
 	sinks []*sink
 	next  *node
 	// downstream are the stateful nodes after this one.
 	downstream []*node
 
-	operator operators.Operator
-	clocked  operators.Clocked
-	resumer  operators.Resumer
-	drainer  operators.Drainer
+	operator operator.Operator
+	clocked  operator.Clocked
+	resumer  operator.Resumer
+	drainer  operator.Drainer
 	lateRows *format.RowWriter
 
 	filter         *filter
@@ -67,13 +66,13 @@ func (t *Task) buildNodes(steps []plan.Step) error {
 
 func (n *node) open() (err error) {
 	t := n.task
-	n.operator, err = n.step.New(operators.Env{
-		Region: t.store.Region(n.step.Region), Host: n, Watermark: t.fired, Tally: &n.tally,
+	n.operator, err = n.step.New(operator.Env{
+		Region: t.store.Region(n.step.Region), Host: n, Watermark: t.fired, Counters: &n.tally,
 		Logger: t.options.Logger.With("step", n.step.ID), Metrics: t.options.Metrics(n.step.ID),
 	})
-	n.clocked, _ = n.operator.(operators.Clocked)
-	n.resumer, _ = n.operator.(operators.Resumer)
-	n.drainer, _ = n.operator.(operators.Drainer)
+	n.clocked, _ = n.operator.(operator.Clocked)
+	n.resumer, _ = n.operator.(operator.Resumer)
+	n.drainer, _ = n.operator.(operator.Drainer)
 	return err
 }
 
@@ -148,7 +147,7 @@ func (n *node) Emit(c *record.Change) error {
 }
 
 // Rest ends a firing, and lets the task commit.
-func (n *node) Rest() error {
+func (n *node) Yield() error {
 	if err := n.task.finishChange(n.downstream); err != nil {
 		return err
 	}
@@ -171,7 +170,7 @@ type filter struct {
 	kept      record.Change
 }
 
-func newFilter(condition *expr.Expr, counts *tally.Step) *filter {
+func newFilter(condition *expr.Expr, counts *operator.Counters) *filter {
 	if condition == nil {
 		return nil
 	}

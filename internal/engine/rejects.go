@@ -7,6 +7,7 @@ import (
 
 	"github.com/mullion/mullion/config"
 	"github.com/mullion/mullion/internal/format"
+	"github.com/mullion/mullion/internal/kafka"
 	"github.com/mullion/mullion/record"
 )
 
@@ -22,9 +23,9 @@ const (
 	HeaderOp   = "mullion.op"
 )
 
-func header(key, value string) format.Header { return format.Header{Key: key, Value: []byte(value)} }
+func header(key, value string) kafka.Header { return kafka.Header{Key: key, Value: []byte(value)} }
 
-func headersSize(headers []format.Header) int {
+func headersSize(headers []kafka.Header) int {
 	const lengths = 10 // two varints
 	size := 0
 	for _, h := range headers {
@@ -34,7 +35,7 @@ func headersSize(headers []format.Header) int {
 }
 
 // badRecord does with a source record what on_bad_record says.
-func (t *Task) badRecord(r *format.Record, cause string) error {
+func (t *Task) badRecord(r *kafka.Record, cause string) error {
 	if t.options.Plan.OnBadRecord == config.Fail {
 		return t.fail(fmt.Errorf("bad record in topic %s, partition %d, at offset %d: %s (on_bad_record is fail; dead_letter would set it aside)",
 			r.Topic, r.Partition, r.Offset, cause))
@@ -55,14 +56,14 @@ func (n *node) tooLarge(topic string, key []byte, size int) error {
 		return t.fail(fmt.Errorf("%s (on_bad_record is fail)", cause))
 	}
 	t.options.Logger.Warn("result too large", "cause", cause)
-	t.deadLetter(&format.Record{Key: key, Value: []byte(cause)},
+	t.deadLetter(&kafka.Record{Key: key, Value: []byte(cause)},
 		header(HeaderCause, cause), header(HeaderTopic, topic), header(HeaderStep, n.step.ID))
 	return nil
 }
 
 // deadLetter writes a record with more headers. If that is too large, the key
 // has the first claim on the room, then the record's own headers, then the value.
-func (t *Task) deadLetter(r *format.Record, notes ...format.Header) {
+func (t *Task) deadLetter(r *kafka.Record, notes ...kafka.Header) {
 	if t.options.Plan.OnBadRecord != config.DeadLetter {
 		return
 	}
@@ -74,10 +75,10 @@ func (t *Task) deadLetter(r *format.Record, notes ...format.Header) {
 	room := max(t.maxBytes(topic)-headersSize(notes), 0)
 	key := r.Key[:min(len(r.Key), room)]
 	room -= len(key)
-	var headers []format.Header
+	var headers []kafka.Header
 	for i, h := range r.Headers {
 		if size := headersSize(r.Headers[i : i+1]); size <= room {
-			headers = append(headers, format.Header{Key: string([]byte(h.Key)), Value: bytes.Clone(h.Value)})
+			headers = append(headers, kafka.Header{Key: string([]byte(h.Key)), Value: bytes.Clone(h.Value)})
 			room -= size
 		}
 	}
@@ -107,7 +108,7 @@ func (n *node) lateRow(op record.Op, row record.Row) error {
 		n.lateRows = format.NewRowWriter(n.step.Input)
 	}
 	value := n.lateRows.Append(nil, row)
-	headers := []format.Header{header(HeaderStep, n.step.ID), header(HeaderOp, op.String())}
+	headers := []kafka.Header{header(HeaderStep, n.step.ID), header(HeaderOp, op.String())}
 	if size := len(value) + headersSize(headers); size > t.maxBytes(topic) {
 		return n.tooLarge(topic, nil, size)
 	}

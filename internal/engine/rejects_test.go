@@ -7,7 +7,7 @@ import (
 	"testing"
 
 	"github.com/mullion/mullion/internal/engine"
-	"github.com/mullion/mullion/internal/format"
+	"github.com/mullion/mullion/internal/kafka"
 )
 
 func headersOf(m engine.Message) map[string]string {
@@ -29,7 +29,7 @@ func TestBadRecordsNameTheirCauseAndChangeNothing(t *testing.T) {
 		for _, changelog := range []string{"append", "upsert"} {
 			c := newCluster(t, pipelineOf("partitioned_by: [g], changelog: "+changelog, "map: {n: n * 2}", countPerWindow), 1, 1, 0)
 			c.produce(0, "k1", event("a", "", 1, 1000))
-			c.produce(0, "k1", value, format.Header{Key: "trace", Value: []byte("7")})
+			c.produce(0, "k1", value, kafka.Header{Key: "trace", Value: []byte("7")})
 			c.produce(0, "k2", event("a", "", 1, 1001))
 			c.flush()
 			wantValues(t, c, "out", `{"op":"+I","g":"a","rows":2}`)
@@ -47,7 +47,7 @@ func TestDeadLetterIsCutToFitItsTopic(t *testing.T) {
 	for _, record := range []struct{ key, header, value string }{{"k", "h", long}, {long, "h", "bad"}, {"k", long, "bad"}} {
 		c := newCluster(t, pipelineOf("", "keep: [n]"), 1, 1, 0)
 		c.maxBytes["x-dead-letters"] = 1000
-		c.produce(0, record.key, record.value, format.Header{Key: "own", Value: []byte(record.header)})
+		c.produce(0, record.key, record.value, kafka.Header{Key: "own", Value: []byte(record.header)})
 		c.drain()
 		m := c.output[0]
 		size := len(m.Key) + len(m.Value)

@@ -11,7 +11,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/mullion/mullion/internal/engine"
-	"github.com/mullion/mullion/internal/format"
+	"github.com/mullion/mullion/internal/kafka"
 )
 
 func pipelineOf(sourceKeys string, steps ...string) string {
@@ -232,7 +232,7 @@ func TestForeignFramesStopTheTask(t *testing.T) {
 		"\x0212345678 and more": "newer format",
 	} {
 		c := newCluster(t, pipelineOf("", countPerWindow), 1, 1, 0)
-		c.stages[1][0].append(format.Record{Topic: "x-shuffle", Value: []byte(frame)})
+		c.stages[1][0].append(kafka.Record{Topic: "x-shuffle", Value: []byte(frame)})
 		if err := c.tryDrain(); err == nil || !strings.Contains(err.Error(), cause) || !strings.Contains(err.Error(), "x-shuffle") {
 			t.Errorf("%q gave %v, want %q", frame, err, cause)
 		}
@@ -252,7 +252,7 @@ func FuzzFrame(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, frame []byte) {
 		c := newCluster(t, yaml, 1, 1, 0)
-		c.stages[1][0].append(format.Record{Topic: "x-shuffle", Value: frame})
+		c.stages[1][0].append(kafka.Record{Topic: "x-shuffle", Value: frame})
 		if err := c.tryDrain(); err != nil && !strings.Contains(err.Error(), "x-shuffle") && !strings.Contains(err.Error(), "step window-1") {
 			t.Errorf("the error names no place: %v", err)
 		}

@@ -6,8 +6,9 @@ import (
 	"time"
 
 	"github.com/mullion/mullion/internal/format"
+	"github.com/mullion/mullion/internal/kafka"
+	"github.com/mullion/mullion/internal/operator"
 	"github.com/mullion/mullion/internal/plan"
-	"github.com/mullion/mullion/internal/tally"
 	"github.com/mullion/mullion/record"
 )
 
@@ -17,7 +18,7 @@ type source struct {
 	task    *Task
 	spec    *plan.Source
 	decoder *format.Decoder
-	tally   tally.Source
+	tally   operator.SourceCounters
 	now     int64
 	warned  bool
 
@@ -38,7 +39,7 @@ func newSource(t *Task) *source {
 	return &source{task: t, spec: spec, decoder: decoder}
 }
 
-func (s *source) process(r *format.Record) error {
+func (s *source) process(r *kafka.Record) error {
 	t := s.task
 	s.tally.Records++
 	latest, err := s.admit(r)
@@ -76,7 +77,7 @@ func (s *source) deliver(c *record.Change) error {
 }
 
 // admit fills s.changes and returns the record's highest event time, or says why the record is bad.
-func (s *source) admit(r *format.Record) (latest int64, err error) {
+func (s *source) admit(r *kafka.Record) (latest int64, err error) {
 	decoded, err := s.decoder.Decode(r)
 	if err != nil {
 		return 0, err
@@ -103,7 +104,7 @@ func (s *source) admit(r *format.Record) (latest int64, err error) {
 	return latest, nil
 }
 
-func (s *source) eventTime(r *format.Record, row record.Row) (int64, error) {
+func (s *source) eventTime(r *kafka.Record, row record.Row) (int64, error) {
 	millis := r.Timestamp
 	if field := s.spec.TimeField; field >= 0 {
 		if row[field].IsNull() {

@@ -16,6 +16,7 @@ import (
 	"slices"
 
 	"github.com/mullion/mullion/internal/format"
+	"github.com/mullion/mullion/internal/kafka"
 	"github.com/mullion/mullion/internal/plan"
 	"github.com/mullion/mullion/record"
 	"github.com/mullion/mullion/statestore"
@@ -121,7 +122,7 @@ func (t *Task) Tick(now int64) error {
 
 // Process takes the next record of the task's partition: a source record or a
 // shuffle frame. It keeps nothing of the record.
-func (t *Task) Process(r *format.Record) error {
+func (t *Task) Process(r *kafka.Record) error {
 	switch {
 	case r.Offset < t.offset:
 		return nil

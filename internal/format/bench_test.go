@@ -4,6 +4,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/mullion/mullion/internal/kafka"
 	"github.com/mullion/mullion/record"
 )
 
@@ -12,7 +13,7 @@ const bid = `{"auction":1000042,"bidder":2001,"price":73134,"channel":"Google","
 var decodings = []struct {
 	name   string
 	spec   SourceSpec
-	record *Record
+	record *kafka.Record
 }{
 	{"bid", SourceSpec{Fields: fields("auction int", "price int", "dateTime timestamp")}, unkeyed(bid)},
 	{

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/mullion/mullion/internal/kafka"
 	"github.com/mullion/mullion/record"
 )
 
@@ -20,7 +21,7 @@ type Transcoder interface {
 type transcoding struct {
 	Transcoder
 	view   View
-	record Record
+	record kafka.Record
 }
 
 // Transcode makes the decoder read records through t.
@@ -33,7 +34,7 @@ func (s *Source) ReadsKey() bool {
 
 // transcode returns a copy of r in JSON. A key that is one string becomes its
 // text, so that it reads the same as a plain key.
-func (d *Decoder) transcode(r *Record) (*Record, error) {
+func (d *Decoder) transcode(r *kafka.Record) (*kafka.Record, error) {
 	const keptBytes = 1 << 20
 	t := d.transcoding
 	if t.view.JSON = t.view.JSON[:0]; cap(t.view.JSON) > keptBytes {

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/mullion/mullion/internal/kafka"
 	"github.com/mullion/mullion/record"
 )
 
@@ -57,7 +58,7 @@ func newEnvelope(d *Decoder) *envelope {
 	return e
 }
 
-func (d *Decoder) decodeEvent(r *Record) error {
+func (d *Decoder) decodeEvent(r *kafka.Record) error {
 	e := d.envelope
 	if err := d.value.unwrap(asString(r.Value)); err != nil {
 		return badRecord("the value %v", err)
@@ -81,7 +82,7 @@ func (d *Decoder) decodeEvent(r *Record) error {
 	}
 }
 
-func (d *Decoder) decodeChange(r *Record, op string) error {
+func (d *Decoder) decodeChange(r *kafka.Record, op string) error {
 	e := d.envelope
 	clear(d.row)
 	if err := d.readEventKey(r.Key); err != nil {

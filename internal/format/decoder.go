@@ -4,6 +4,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/mullion/mullion/internal/kafka"
 	"github.com/mullion/mullion/record"
 )
 
@@ -78,7 +79,7 @@ func (s *Source) NewDecoder(warn func(message string)) *Decoder {
 // Decode returns the changes in a record, which may be none, with their times
 // unset. They point into r and are valid until the next call. The error is a
 // *BadRecordError or ErrTombstone.
-func (d *Decoder) Decode(r *Record) ([]record.Change, error) {
+func (d *Decoder) Decode(r *kafka.Record) ([]record.Change, error) {
 	if size := len(r.Key) + len(r.Value); size > MaxRecordBytes {
 		return nil, badRecord("the record has %d bytes; the limit is %d MiB", size, MaxRecordBytes>>20)
 	}
@@ -112,7 +113,7 @@ func (d *Decoder) Decode(r *Record) ([]record.Change, error) {
 // EndOfInput gives the warnings that were waiting for more records.
 func (d *Decoder) EndOfInput() { d.source.survey.conclude(d.warn) }
 
-func (d *Decoder) decodeRows(r *Record) error {
+func (d *Decoder) decodeRows(r *kafka.Record) error {
 	if err := d.readRow(r); err != nil {
 		return err
 	}
@@ -123,7 +124,7 @@ func (d *Decoder) decodeRows(r *Record) error {
 }
 
 // readRow fills d.row with all but the fields of an exploded element.
-func (d *Decoder) readRow(r *Record) error {
+func (d *Decoder) readRow(r *kafka.Record) error {
 	if err := d.value.parse(asString(r.Value), MaxDepth); err != nil {
 		return badRecord("the value %v", err)
 	}
@@ -187,7 +188,7 @@ func (d *Decoder) add(row record.Row) error {
 	return nil
 }
 
-func (d *Decoder) decodeUpsert(r *Record) error {
+func (d *Decoder) decodeUpsert(r *kafka.Record) error {
 	keyed := len(d.layout.PrimaryKey) > 0
 	change := record.Change{New: d.row}
 	var err error
@@ -212,7 +213,7 @@ func (d *Decoder) decodeUpsert(r *Record) error {
 }
 
 // readPrimaryKey reads a tombstone's primary key, all of which is in its Kafka key.
-func (d *Decoder) readPrimaryKey(r *Record) error {
+func (d *Decoder) readPrimaryKey(r *kafka.Record) error {
 	if err := d.readKeyFields(r.Key); err != nil {
 		return err
 	}

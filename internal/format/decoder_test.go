@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/mullion/mullion/internal/kafka"
 )
 
 func nested(depth int) string { return strings.Repeat("[", depth) + strings.Repeat("]", depth) }
@@ -67,8 +69,8 @@ func TestFieldsFromMetadata(t *testing.T) {
 	d := newDecoder(t, SourceSpec{Fields: fields(
 		"trace string header.x.trace-id", "tries int header.tries", "at timestamp timestamp", "millis int timestamp",
 		"topic string topic", "part int partition", "offset string offset")})
-	r := &Record{Topic: "in", Partition: 3, Offset: 40, Timestamp: 1000, Value: []byte("{}"), Headers: []Header{
-		{"tries", []byte("1")}, {"x.trace-id", []byte("t")}, {"tries", []byte("2")},
+	r := &kafka.Record{Topic: "in", Partition: 3, Offset: 40, Timestamp: 1000, Value: []byte("{}"), Headers: []kafka.Header{
+		{Key: "tries", Value: []byte("1")}, {Key: "x.trace-id", Value: []byte("t")}, {Key: "tries", Value: []byte("2")},
 	}}
 	if got, want := decode(d, r), `+["t",2,"1970-01-01T00:00:01.000Z",1000,"in",3,"40"]`; got != want {
 		t.Errorf("got %s, want %s", got, want)

@@ -23,21 +23,6 @@ const (
 	MaxExplodedRows = 250_000
 )
 
-// A Record is a Kafka record. A nil Key or Value is null.
-type Record struct {
-	Topic             string
-	Partition         int32
-	Offset, Timestamp int64
-	Key, Value        []byte
-	Headers           []Header
-}
-
-// A Header is one header of a Kafka record.
-type Header struct {
-	Key   string
-	Value []byte
-}
-
 // A Changelog says how the records of a topic spell inserts, updates and deletes.
 type Changelog string
 

@@ -14,6 +14,7 @@ import (
 
 	"pgregory.net/rapid"
 
+	"github.com/mullion/mullion/internal/kafka"
 	"github.com/mullion/mullion/record"
 )
 
@@ -120,7 +121,7 @@ func FuzzDecoder(f *testing.F) {
 		}
 	}
 	f.Fuzz(func(t *testing.T, choice uint8, key, value []byte) {
-		i, r := int(choice)%len(specs), &Record{Key: key, Value: value}
+		i, r := int(choice)%len(specs), &kafka.Record{Key: key, Value: value}
 		fresh := newDecoder(t, specs[i])
 		got := decode(fresh, r)
 		fresh.EndOfInput()

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/mullion/mullion/internal/kafka"
 	"github.com/mullion/mullion/record"
 )
 
@@ -68,13 +69,15 @@ func bytesOf(text string) []byte {
 	return []byte(text)
 }
 
-func keyed(key, value string) *Record { return &Record{Key: bytesOf(key), Value: bytesOf(value)} }
+func keyed(key, value string) *kafka.Record {
+	return &kafka.Record{Key: bytesOf(key), Value: bytesOf(value)}
+}
 
-func unkeyed(value string) *Record { return keyed(null, value) }
+func unkeyed(value string) *kafka.Record { return keyed(null, value) }
 
 // decode shows a record's changes as "-[old] +[new]", a Kafka key as "@key",
 // an unavailable value as "?", and a failure as "bad: cause" or "tombstone".
-func decode(d *Decoder, r *Record) string {
+func decode(d *Decoder, r *kafka.Record) string {
 	changes, err := d.Decode(r)
 	if bad := (*BadRecordError)(nil); errors.As(err, &bad) {
 		return "bad: " + bad.Cause

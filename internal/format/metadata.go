@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strconv"
 
+	"github.com/mullion/mullion/internal/kafka"
 	"github.com/mullion/mullion/record"
 )
 
@@ -33,7 +34,7 @@ func (d *Decoder) checkKey(parseErr error) error {
 }
 
 // readRecordFields fills the fields that are the whole key, a header or metadata.
-func (d *Decoder) readRecordFields(r *Record) (err error) {
+func (d *Decoder) readRecordFields(r *kafka.Record) (err error) {
 	for _, b := range d.ofRecord {
 		if d.row[b.index], err = d.recordField(r, b.spec); err != nil {
 			return err
@@ -42,12 +43,12 @@ func (d *Decoder) readRecordFields(r *Record) (err error) {
 	return nil
 }
 
-func (d *Decoder) recordField(r *Record, f *FieldSpec) (record.Value, error) {
+func (d *Decoder) recordField(r *kafka.Record, f *FieldSpec) (record.Value, error) {
 	switch f.From.Root {
 	case FromKey:
 		return d.fromBytes(d.keyText, f)
 	case FromHeader:
-		value, _ := r.header(f.From.Keys[0])
+		value, _ := headerOf(r, f.From.Keys[0])
 		return d.fromBytes(value, f)
 	case FromTopic:
 		return record.String(r.Topic), nil
@@ -60,8 +61,8 @@ func (d *Decoder) recordField(r *Record, f *FieldSpec) (record.Value, error) {
 	}
 }
 
-// header returns the last header of a name, as the Java client does.
-func (r *Record) header(name string) (value []byte, found bool) {
+// headerOf returns the last header of a name, as the Java client does.
+func headerOf(r *kafka.Record, name string) (value []byte, found bool) {
 	for _, h := range slices.Backward(r.Headers) {
 		if h.Key == name {
 			return h.Value, true

@@ -8,6 +8,7 @@ import (
 
 	"github.com/go-faster/jx"
 
+	"github.com/mullion/mullion/internal/kafka"
 	"github.com/mullion/mullion/internal/suggest"
 )
 
@@ -56,7 +57,7 @@ func (v *survey) noteHeld(fields []binding) {
 
 // observe takes a record that d has just read, and reports whether it wants more.
 // A bad record or a delete may show that a field exists, but not that it does not.
-func (v *survey) observe(d *Decoder, r *Record, good bool) bool {
+func (v *survey) observe(d *Decoder, r *kafka.Record, good bool) bool {
 	v.noteHeld(d.ofValue)
 	v.noteHeld(d.ofKey)
 	if !good || d.source.NeedsTable() && (len(d.changes) == 0 || d.changes[0].New == nil) {
@@ -69,13 +70,13 @@ func (v *survey) observe(d *Decoder, r *Record, good bool) bool {
 	return wantsMore
 }
 
-func (v *survey) count(d *Decoder, r *Record) (wantsMore, complete bool) {
+func (v *survey) count(d *Decoder, r *kafka.Record) (wantsMore, complete bool) {
 	v.mu.Lock()
 	defer v.mu.Unlock()
 	for _, b := range d.ofRecord {
 		held := r.Key != nil
 		if b.spec.From.Root == FromHeader {
-			_, held = r.header(b.spec.From.Keys[0])
+			_, held = headerOf(r, b.spec.From.Keys[0])
 		}
 		v.missing[b.index] = v.missing[b.index] && !held
 	}

@@ -3,6 +3,8 @@ package format
 import (
 	"strings"
 	"testing"
+
+	"github.com/mullion/mullion/internal/kafka"
 )
 
 func TestWarningsAboutAbsentFields(t *testing.T) {
@@ -26,7 +28,7 @@ func TestWarningsAboutAbsentFields(t *testing.T) {
 	} {
 		var warnings []string
 		d := newSource(t, c.spec).NewDecoder(func(message string) { warnings = append(warnings, message) })
-		decode(d, &Record{Key: []byte(`{"id":1}`), Value: []byte(c.value), Headers: []Header{{Key: "trace"}}})
+		decode(d, &kafka.Record{Key: []byte(`{"id":1}`), Value: []byte(c.value), Headers: []kafka.Header{{Key: "trace"}}})
 		d.EndOfInput()
 		d.EndOfInput()
 		if got := strings.Join(warnings, "\n"); len(warnings) != min(1, len(c.want)) || !strings.HasSuffix(got, c.want) {
@@ -65,13 +67,13 @@ func TestTheWarningWaitsForEveryTopic(t *testing.T) {
 	source := newSource(t, SourceSpec{Topics: 2, Fields: fields("refund int", "never int")})
 	orders, refunds := source.NewDecoder(warn), source.NewDecoder(warn)
 	for range 2 * earlyRecords {
-		decode(orders, &Record{Topic: "orders", Value: []byte(`{}`)})
+		decode(orders, &kafka.Record{Topic: "orders", Value: []byte(`{}`)})
 	}
 	if len(warnings) > 0 || orders.early {
 		t.Fatalf("before any refund: %q; still surveying: %t", warnings, orders.early)
 	}
 	for range earlyRecordsOfEach {
-		decode(refunds, &Record{Topic: "refunds", Value: []byte(`{"refund":1}`)})
+		decode(refunds, &kafka.Record{Topic: "refunds", Value: []byte(`{"refund":1}`)})
 	}
 	if len(warnings) != 1 || !strings.HasPrefix(warnings[0], "field never ") {
 		t.Errorf("got %q, want one warning about the field never", warnings)

@@ -5,6 +5,7 @@ import (
 	"unsafe"
 
 	"github.com/mullion/mullion/aggregates"
+	"github.com/mullion/mullion/internal/operator"
 	"github.com/mullion/mullion/record"
 	"github.com/mullion/mullion/statestore"
 )
@@ -45,10 +46,10 @@ type changedGroup struct {
 
 // NewAggregate returns the operator of an aggregate step. It is also a Drainer
 // and a PartialReceiver.
-func NewAggregate(spec AggregateSpec, env Env) Operator {
-	set := aggregates.NewSet(env.Region, spec.Calls(env.Tally), func() { env.Tally.Overflows++ })
+func NewAggregate(spec AggregateSpec, env operator.Env) operator.Operator {
+	set := aggregates.NewSet(env.Region, spec.Calls(env.Counters), func() { env.Counters.Overflows++ })
 	return &aggregate{
-		keyed: newKeyed(spec.Grouping, env), set: set, selected: spec.Select(env.Tally), everyChange: spec.EveryChange,
+		keyed: newKeyed(spec.Grouping, env), set: set, selected: spec.Select(env.Counters), everyChange: spec.EveryChange,
 		groups: statestore.NewCells[aggregateCell](env.Region, groupsTag, aggregateCodec{set}),
 		before: record.Row{}, after: record.Row{},
 	}
@@ -67,7 +68,7 @@ func (a *aggregate) Receive(c *record.Change) error {
 	}
 	born := cell == nil || cell.group.Rows == 0
 	if c.Old != nil && born {
-		a.Tally.OrphanRetractions++
+		a.Counters.OrphanRetractions++
 		if c.New == nil {
 			return nil
 		}

@@ -4,13 +4,14 @@ import (
 	"fmt"
 	"testing"
 
+	"github.com/mullion/mullion/internal/operator"
 	"github.com/mullion/mullion/internal/operators"
 	"github.com/mullion/mullion/record"
 )
 
 // quietHost keeps only the last row that was emitted.
 type quietHost struct {
-	operators.Host
+	operator.Host
 	last record.Row
 }
 
@@ -21,11 +22,11 @@ func (h *quietHost) Emit(c *record.Change) error {
 	return nil
 }
 
-func (*quietHost) Rest() error { return nil }
+func (*quietHost) Yield() error { return nil }
 
 func newQuietRig(tb testing.TB, build builder) (*rig, *quietHost) {
 	host := new(quietHost)
-	return newRig(tb, func(env operators.Env) operators.Operator {
+	return newRig(tb, func(env operator.Env) operator.Operator {
 		env.Host = host
 		return build(env)
 	}), host

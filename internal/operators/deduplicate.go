@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"unsafe"
 
+	"github.com/mullion/mullion/internal/operator"
 	"github.com/mullion/mullion/record"
 	"github.com/mullion/mullion/statestore"
 )
@@ -25,7 +26,7 @@ type seenCell struct {
 }
 
 // NewDeduplicate returns the operator of a deduplicate step.
-func NewDeduplicate(spec DeduplicateSpec, env Env) Operator {
+func NewDeduplicate(spec DeduplicateSpec, env operator.Env) operator.Operator {
 	return &deduplicate{
 		keyed: newKeyed(spec.Grouping, env), keepLast: spec.KeepLast,
 		seen: statestore.NewCells[seenCell](env.Region, groupsTag, seenCodec{}),
@@ -35,7 +36,7 @@ func NewDeduplicate(spec DeduplicateSpec, env Env) Operator {
 func (d *deduplicate) Receive(c *record.Change) error {
 	key := d.keyOf(c.New)
 	if !d.keepLast && d.seen.Get(key) != nil {
-		d.Tally.Duplicates++
+		d.Counters.Duplicates++
 		return nil
 	}
 	cell, born := d.seen.Upsert(key)
@@ -47,7 +48,7 @@ func (d *deduplicate) Receive(c *record.Change) error {
 	var before record.Row
 	if !born {
 		if bytes.Equal(d.stored, cell.row) {
-			d.Tally.Duplicates++
+			d.Counters.Duplicates++
 			return nil
 		}
 		d.before = appendStored(d.before[:0], cell.row)

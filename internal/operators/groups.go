@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/mullion/mullion/internal/format"
+	"github.com/mullion/mullion/internal/operator"
 	"github.com/mullion/mullion/record"
 	"github.com/mullion/mullion/statestore"
 )
@@ -22,13 +23,13 @@ const (
 // a busy group writes a timer once per ttl, not once per row.
 type keyed struct {
 	Grouping
-	Env
+	operator.Env
 	expiries *statestore.Timers
 	key      []byte
 	out      record.Change
 }
 
-func newKeyed(g Grouping, env Env) keyed {
+func newKeyed(g Grouping, env operator.Env) keyed {
 	return keyed{Grouping: g, Env: env, expiries: statestore.NewTimers(env.Region, expiriesTag)}
 }
 
@@ -44,7 +45,7 @@ func (k *keyed) parts(c *record.Change) bool {
 }
 
 // receiveParted passes the halves of such an update to an operator, one by one.
-func receiveParted(o Operator, c *record.Change, half *record.Change) error {
+func receiveParted(o operator.Operator, c *record.Change, half *record.Change) error {
 	deletion, insertion := c.Split()
 	*half = deletion
 	if err := o.Receive(half); err != nil {
@@ -108,7 +109,7 @@ func (k *keyed) fire(groups expirer) error {
 				return err
 			}
 		}
-		if err := k.Host.Rest(); err != nil {
+		if err := k.Host.Yield(); err != nil {
 			return err
 		}
 	}

@@ -1,7 +1,7 @@
 package operators
 
 import (
-	"github.com/mullion/mullion/internal/tally"
+	"github.com/mullion/mullion/internal/operator"
 	"github.com/mullion/mullion/record"
 	"github.com/mullion/mullion/windowing"
 )
@@ -15,7 +15,9 @@ type Inspection struct {
 	Result func(record.Row) bool
 }
 
-func (in *Inspection) env() Env { return Env{Region: in.Region, Tally: &tally.Step{}} }
+func (in *Inspection) env() operator.Env {
+	return operator.Env{Region: in.Region, Counters: &operator.Counters{}}
+}
 
 func (g Grouping) expiry(latest int64) int64 {
 	if g.TTL == 0 {

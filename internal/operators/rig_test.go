@@ -7,9 +7,9 @@ import (
 	"strings"
 
 	"github.com/mullion/mullion/aggregates"
+	"github.com/mullion/mullion/internal/operator"
 	"github.com/mullion/mullion/internal/operators"
-	"github.com/mullion/mullion/internal/statestoretest"
-	"github.com/mullion/mullion/internal/tally"
+	"github.com/mullion/mullion/internal/testutil/statestoretest"
 	"github.com/mullion/mullion/record"
 )
 
@@ -30,14 +30,14 @@ func byUser(ttl int64) operators.Grouping {
 	return operators.Grouping{Input: schema, Key: []int{userField}, TTL: ttl}
 }
 
-type builder func(operators.Env) operators.Operator
+type builder func(operator.Env) operator.Operator
 
 func topOf(spec operators.TopSpec) builder {
-	return func(env operators.Env) operators.Operator { return operators.NewTop(spec, env) }
+	return func(env operator.Env) operator.Operator { return operators.NewTop(spec, env) }
 }
 
 func deduplicateOf(spec operators.DeduplicateSpec) builder {
-	return func(env operators.Env) operators.Operator { return operators.NewDeduplicate(spec, env) }
+	return func(env operator.Env) operator.Operator { return operators.NewDeduplicate(spec, env) }
 }
 
 // aggregateOf selects the result of each call.
@@ -48,10 +48,10 @@ func aggregateOf(g operators.Grouping, everyChange bool, calls ...aggregates.Cal
 	}
 	spec := operators.AggregateSpec{
 		Grouping: g, EveryChange: everyChange,
-		Calls:  func(*tally.Step) []aggregates.Call { return calls },
-		Select: func(*tally.Step) []func(record.Row) record.Value { return selected },
+		Calls:  func(*operator.Counters) []aggregates.Call { return calls },
+		Select: func(*operator.Counters) []func(record.Row) record.Value { return selected },
 	}
-	return func(env operators.Env) operators.Operator { return operators.NewAggregate(spec, env) }
+	return func(env operator.Env) operator.Operator { return operators.NewAggregate(spec, env) }
 }
 
 func call(name string, field int, updating bool) aggregates.Call {
@@ -69,8 +69,8 @@ type rig struct {
 	tb       statestoretest.TB
 	harness  *statestoretest.Harness
 	build    builder
-	operator operators.Operator
-	tally    tally.Step
+	operator operator.Operator
+	tally    operator.Counters
 	// killAtRest makes the next Rest commit, and then kill the task.
 	killAtRest bool
 	// log has the changes since it was last taken.
@@ -94,7 +94,7 @@ func newRig(tb statestoretest.TB, build builder) *rig {
 // open starts again from the last commit.
 func (r *rig) open() {
 	r.output = output{maps.Clone(r.committed.table), r.committed.watermark}
-	r.operator = r.build(operators.Env{Region: r.harness.Store.Region(1), Host: r, Watermark: r.output.watermark, Tally: &r.tally})
+	r.operator = r.build(operator.Env{Region: r.harness.Store.Region(1), Host: r, Watermark: r.output.watermark, Counters: &r.tally})
 }
 
 func (r *rig) must(err error) {
@@ -105,7 +105,7 @@ func (r *rig) must(err error) {
 }
 
 func (r *rig) drain() {
-	if d, ok := r.operator.(operators.Drainer); ok {
+	if d, ok := r.operator.(operator.Drainer); ok {
 		r.must(d.Drain())
 	}
 }
@@ -127,7 +127,7 @@ func (r *rig) advance(watermark int64) {
 	r.output.watermark = watermark
 }
 
-func (r *rig) Rest() error {
+func (r *rig) Yield() error {
 	if !r.killAtRest {
 		return nil
 	}

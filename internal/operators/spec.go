@@ -2,7 +2,7 @@ package operators
 
 import (
 	"github.com/mullion/mullion/aggregates"
-	"github.com/mullion/mullion/internal/tally"
+	"github.com/mullion/mullion/internal/operator"
 	"github.com/mullion/mullion/record"
 )
 
@@ -21,8 +21,8 @@ type AggregateSpec struct {
 	Grouping
 	// Calls and Select bind the step's expressions to one task's counts.
 	// Select reads a row of the key's fields, then the result of each call.
-	Calls  func(*tally.Step) []aggregates.Call
-	Select func(*tally.Step) []func(record.Row) record.Value
+	Calls  func(*operator.Counters) []aggregates.Call
+	Select func(*operator.Counters) []func(record.Row) record.Value
 	// EveryChange emits at each input change, instead of at each commit.
 	EveryChange bool
 }

@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/mullion/mullion/aggregates"
+	"github.com/mullion/mullion/internal/operator"
 	"github.com/mullion/mullion/internal/operators"
 	"github.com/mullion/mullion/record"
 	"github.com/mullion/mullion/statestore"
@@ -168,7 +169,7 @@ func TestPartialsJoinTheRowsOfTheirGroup(t *testing.T) {
 		row := parseRow(word)
 		r.must(set.Accumulate(&partial, row, 1))
 		set.Shift(&partial, r.harness.Store.Region(1).ReserveArrivals(1))
-		r.must(r.operator.(operators.PartialReceiver).ReceivePartial(record.AppendValue(nil, row[userField]), 0, &partial))
+		r.must(r.operator.(operator.PartialReceiver).ReceivePartial(record.AppendValue(nil, row[userField]), 0, &partial))
 		r.must(set.Accumulate(&partial, parseRow("a/100/q"), 100)) // it was only lent
 	}
 	r.commit()

@@ -3,6 +3,7 @@ package operators
 import (
 	"bytes"
 
+	"github.com/mullion/mullion/internal/operator"
 	"github.com/mullion/mullion/record"
 	"github.com/mullion/mullion/statestore"
 )
@@ -22,7 +23,7 @@ type top struct {
 }
 
 // NewTop returns the operator of a top step.
-func NewTop(spec TopSpec, env Env) Operator {
+func NewTop(spec TopSpec, env operator.Env) operator.Operator {
 	t := &top{
 		keyed: newKeyed(spec.Grouping, env), order: spec.OrderBy, ranked: spec.Ranked,
 		groups:  statestore.NewCells[topCell](env.Region, groupsTag, topCodec{}),
@@ -42,7 +43,7 @@ func (t *top) Receive(c *record.Change) error {
 	cell := t.groups.Get(key)
 	held := c.Old != nil && t.find(cell, c.Old)
 	if c.Old != nil && !held {
-		t.Tally.OrphanRetractions++
+		t.Counters.OrphanRetractions++
 	}
 	var sortKeyEnd int
 	switch {

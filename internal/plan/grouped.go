@@ -7,8 +7,8 @@ import (
 
 	"github.com/mullion/mullion/aggregates"
 	"github.com/mullion/mullion/config"
+	"github.com/mullion/mullion/internal/operator"
 	"github.com/mullion/mullion/internal/operators"
-	"github.com/mullion/mullion/internal/tally"
 	"github.com/mullion/mullion/record"
 )
 
@@ -27,9 +27,9 @@ func (b *builder) aggregate(n *node, in *stream, c *config.Aggregate) {
 		Grouping: operators.Grouping{Input: in.schema, Key: positions(in.schema, n.key), TTL: b.expire(n, in, &c.Section, c.TTL)},
 		Calls:    sel.bindCalls, Select: sel.bindResults, EveryChange: c.Emit == config.EveryChange,
 	}
-	n.New = func(env operators.Env) (operators.Operator, error) { return operators.NewAggregate(spec, env), nil }
+	n.New = func(env operator.Env) (operator.Operator, error) { return operators.NewAggregate(spec, env), nil }
 	n.inspect = spec.Inspect
-	if !in.updating() && aggregates.Combinable(sel.bindCalls(&tally.Step{})) && !spec.EveryChange && spec.TTL == 0 {
+	if !in.updating() && aggregates.Combinable(sel.bindCalls(&operator.Counters{})) && !spec.EveryChange && spec.TTL == 0 {
 		n.combine = &Combine{Calls: sel.bindCalls}
 	}
 	n.summary += ", emit: " + string(c.Emit)
@@ -71,7 +71,7 @@ func (b *builder) top(n *node, in *stream, c *config.Top) {
 		PerWindow: !in.updating() && slices.ContainsFunc(in.windowMarks, func(bound string) bool { return slices.Contains(n.key, bound) }),
 		Lateness:  in.lateness.Milliseconds(),
 	}
-	n.New = func(env operators.Env) (operators.Operator, error) { return operators.NewTop(spec, env), nil }
+	n.New = func(env operator.Env) (operator.Operator, error) { return operators.NewTop(spec, env), nil }
 	n.inspect, n.caption = spec.Inspect, fmt.Sprintf("the first %d", c.Limit)
 	n.wholeRows, n.storesRows = true, true
 	n.settings["limit"] = strconv.Itoa(c.Limit)
@@ -144,7 +144,7 @@ func (b *builder) deduplicate(n *node, in *stream, c *config.Deduplicate) {
 	} else {
 		spec.TTL = b.expire(n, in, &c.Section, c.TTL)
 	}
-	n.New = func(env operators.Env) (operators.Operator, error) { return operators.NewDeduplicate(spec, env), nil }
+	n.New = func(env operator.Env) (operator.Operator, error) { return operators.NewDeduplicate(spec, env), nil }
 	n.inspect, n.caption = spec.Inspect, "keep: "+c.Keep
 	n.out.schema, n.out.opaque, n.out.windowMarks = in.schema, in.opaque, in.windowMarks
 	n.wholeRows, n.storesRows = true, spec.KeepLast

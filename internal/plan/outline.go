@@ -4,8 +4,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/mullion/mullion/internal/operator"
 	"github.com/mullion/mullion/internal/operators"
-	"github.com/mullion/mullion/internal/tally"
 	"github.com/mullion/mullion/record"
 	"github.com/mullion/mullion/windowing"
 )
@@ -78,7 +78,7 @@ func (n *node) fullCaption() string {
 }
 
 // outline gives a window's node what Outline needs.
-func (w *windowBuilder) outline(complete func(*tally.Step) (windowing.Spec, error)) {
+func (w *windowBuilder) outline(complete func(*operator.Counters) (windowing.Spec, error)) {
 	n := w.n
 	n.caption = w.c.Choice()
 	if slices.Contains([]string{"tumbling", "sliding", "cumulating", "count"}, n.caption) {
@@ -93,7 +93,7 @@ func (w *windowBuilder) outline(complete func(*tally.Step) (windowing.Spec, erro
 		n.closing = Never
 	}
 	n.inspect = func(in operators.Inspection) error {
-		spec, err := complete(&tally.Step{})
+		spec, err := complete(&operator.Counters{})
 		if err != nil {
 			return err
 		}

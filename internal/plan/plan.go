@@ -13,8 +13,7 @@ import (
 	"github.com/mullion/mullion/config"
 	"github.com/mullion/mullion/internal/expr"
 	"github.com/mullion/mullion/internal/format"
-	"github.com/mullion/mullion/internal/operators"
-	"github.com/mullion/mullion/internal/tally"
+	"github.com/mullion/mullion/internal/operator"
 	"github.com/mullion/mullion/record"
 	"github.com/mullion/mullion/windowing"
 )
@@ -86,7 +85,7 @@ type Step struct {
 	Filter        *expr.Expr
 	// Project has one expression for each output field.
 	Project []*expr.Expr
-	New     func(operators.Env) (operators.Operator, error)
+	New     func(operator.Env) (operator.Operator, error)
 	// Sinks are fed by this step's output.
 	Sinks []Sink
 }
@@ -129,7 +128,7 @@ type Shuffle struct {
 
 // Combine says how rows are aggregated before a shuffle.
 type Combine struct {
-	Calls func(*tally.Step) []aggregates.Call
+	Calls func(*operator.Counters) []aggregates.Call
 	// Pane returns the interval around t whose rows share their windows. It is nil for a running aggregate.
 	Pane func(t int64) windowing.Window
 }

@@ -13,10 +13,9 @@ import (
 	"github.com/cockroachdb/datadriven"
 
 	"github.com/mullion/mullion/config"
-	"github.com/mullion/mullion/internal/operators"
+	"github.com/mullion/mullion/internal/operator"
 	"github.com/mullion/mullion/internal/plan"
-	"github.com/mullion/mullion/internal/statestoretest"
-	"github.com/mullion/mullion/internal/tally"
+	"github.com/mullion/mullion/internal/testutil/statestoretest"
 	"github.com/mullion/mullion/record"
 )
 
@@ -86,7 +85,7 @@ func makeOperators(t *testing.T, p *plan.Plan) {
 			if step.New == nil {
 				continue
 			}
-			env := operators.Env{Region: store.Region(step.Region), Watermark: record.StartOfTime, Tally: &tally.Step{}, Logger: slog.Default()}
+			env := operator.Env{Region: store.Region(step.Region), Watermark: record.StartOfTime, Counters: &operator.Counters{}, Logger: slog.Default()}
 			if _, err := step.New(env); err != nil {
 				t.Fatalf("step %s: %v", step.ID, err)
 			}

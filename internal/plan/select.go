@@ -9,7 +9,7 @@ import (
 	"github.com/mullion/mullion/aggregates"
 	"github.com/mullion/mullion/config"
 	"github.com/mullion/mullion/internal/expr"
-	"github.com/mullion/mullion/internal/tally"
+	"github.com/mullion/mullion/internal/operator"
 	"github.com/mullion/mullion/record"
 	"github.com/mullion/mullion/windowing"
 )
@@ -122,7 +122,7 @@ func (s *callSite) windowClosed(args []*expr.Expr) (slot int, result record.Type
 }
 
 // bindCalls returns the calls for one task, whose failures are counted in counts.
-func (s *selection) bindCalls(counts *tally.Step) []aggregates.Call {
+func (s *selection) bindCalls(counts *operator.Counters) []aggregates.Call {
 	calls := make([]aggregates.Call, len(s.calls))
 	for i, c := range s.calls {
 		calls[i] = aggregates.Call{Function: c.function, Args: bindAll(c.args, counts)}
@@ -133,11 +133,11 @@ func (s *selection) bindCalls(counts *tally.Step) []aggregates.Call {
 	return calls
 }
 
-func (s *selection) bindResults(counts *tally.Step) []windowing.Expression {
+func (s *selection) bindResults(counts *operator.Counters) []windowing.Expression {
 	return bindAll(s.entries, counts)
 }
 
-func (s *selection) inline() bool { return aggregates.Inline(s.bindCalls(&tally.Step{})) }
+func (s *selection) inline() bool { return aggregates.Inline(s.bindCalls(&operator.Counters{})) }
 
 // state says what a group of these calls holds.
 func (s *selection) state() string {
@@ -145,7 +145,7 @@ func (s *selection) state() string {
 		return "one accumulator"
 	}
 	var growing []string
-	for i, c := range s.bindCalls(&tally.Step{}) {
+	for i, c := range s.bindCalls(&operator.Counters{}) {
 		if !aggregates.Inline([]aggregates.Call{c}) {
 			growing = append(growing, s.calls[i].text)
 		}
@@ -154,14 +154,14 @@ func (s *selection) state() string {
 }
 
 // bind returns nil for nil.
-func bind(e *expr.Expr, counts *tally.Step) windowing.Expression {
+func bind(e *expr.Expr, counts *operator.Counters) windowing.Expression {
 	if e == nil {
 		return nil
 	}
 	return e.Lenient(&counts.FailedExpressions)
 }
 
-func bindAll(exprs []*expr.Expr, counts *tally.Step) []windowing.Expression {
+func bindAll(exprs []*expr.Expr, counts *operator.Counters) []windowing.Expression {
 	bound := make([]windowing.Expression, len(exprs))
 	for i, e := range exprs {
 		bound[i] = bind(e, counts)

@@ -7,8 +7,8 @@ import (
 
 	"github.com/mullion/mullion/config"
 	"github.com/mullion/mullion/internal/format"
-	"github.com/mullion/mullion/internal/operators"
-	"github.com/mullion/mullion/internal/table"
+	"github.com/mullion/mullion/internal/operator"
+	"github.com/mullion/mullion/internal/operator/normalize"
 	"github.com/mullion/mullion/record"
 )
 
@@ -187,8 +187,8 @@ func (b *builder) sourceTable(c *config.Source, spec format.SourceSpec, out *str
 	layout, events := source.Layout(), source.Schema()
 	if source.NeedsIndex() {
 		b.add(&node{
-			Step: Step{ID: "source#index", Input: events, New: func(env operators.Env) (operators.Operator, error) {
-				return table.NewIndex(layout, env), nil
+			Step: Step{ID: "source#index", Input: events, New: func(env operator.Env) (operator.Operator, error) {
+				return normalize.NewIndex(layout, env), nil
 			}},
 			kind: kindIndex, out: &stream{schema: events, updates: out.updates},
 			summary: "finds the rows that a tombstone deletes", state: "the primary keys under each Kafka key",
@@ -199,8 +199,8 @@ func (b *builder) sourceTable(c *config.Source, spec format.SourceSpec, out *str
 		keyText = list(primaryKey)
 	}
 	b.add(&node{
-		Step: Step{ID: "source#table", Input: events, New: func(env operators.Env) (operators.Operator, error) {
-			return table.New(layout, env), nil
+		Step: Step{ID: "source#table", Input: events, New: func(env operator.Env) (operator.Operator, error) {
+			return normalize.New(layout, env), nil
 		}},
 		kind: kindTable, out: out, key: primaryKey, shuffled: shuffled, likeSource: true, wholeRows: true,
 		summary: "turns events into changes", state: "the last row per " + keyText,

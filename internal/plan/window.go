@@ -8,15 +8,14 @@ import (
 
 	"github.com/mullion/mullion/aggregates"
 	"github.com/mullion/mullion/config"
-	"github.com/mullion/mullion/internal/operators"
-	"github.com/mullion/mullion/internal/tally"
+	"github.com/mullion/mullion/internal/operator"
 	"github.com/mullion/mullion/record"
 	"github.com/mullion/mullion/windowing"
 )
 
 // A windowPart adds to a spec something that each task needs its own of:
 // expressions that count their failures, or an instance of a user's code.
-type windowPart func(*windowing.Spec, *tally.Step) error
+type windowPart func(*windowing.Spec, *operator.Counters) error
 
 // A windowBuilder plans one window step.
 type windowBuilder struct {
@@ -64,9 +63,9 @@ func (w *windowBuilder) set(change func(*windowing.Spec)) {
 }
 
 // addPart adds a part that cannot fail.
-func (w *windowBuilder) addPart(part func(*windowing.Spec, *tally.Step)) {
-	part(&w.spec, &tally.Step{})
-	w.parts = append(w.parts, func(s *windowing.Spec, counts *tally.Step) error {
+func (w *windowBuilder) addPart(part func(*windowing.Spec, *operator.Counters)) {
+	part(&w.spec, &operator.Counters{})
+	w.parts = append(w.parts, func(s *windowing.Spec, counts *operator.Counters) error {
 		part(s, counts)
 		return nil
 	})
@@ -195,7 +194,7 @@ func (w *windowBuilder) wire() {
 	w.describe(keepsAll)
 
 	shared, parts := w.shared, w.parts
-	complete := func(counts *tally.Step) (windowing.Spec, error) {
+	complete := func(counts *operator.Counters) (windowing.Spec, error) {
 		spec := shared
 		for _, part := range parts {
 			if err := part(&spec, counts); err != nil {
@@ -205,14 +204,14 @@ func (w *windowBuilder) wire() {
 		return spec, nil
 	}
 	w.outline(complete)
-	n.New = func(env operators.Env) (operators.Operator, error) {
-		spec, err := complete(env.Tally)
+	n.New = func(env operator.Env) (operator.Operator, error) {
+		spec, err := complete(env.Counters)
 		if err != nil {
 			return nil, err
 		}
 		operator, err := windowing.NewOperator(spec, windowing.Env{
 			Region: env.Region, Host: env.Host, Watermark: env.Watermark, Logger: env.Logger, Metrics: env.Metrics,
-			Unassigned: &env.Tally.Unassigned, OrphanRetractions: &env.Tally.OrphanRetractions, Overflows: &env.Tally.Overflows,
+			Unassigned: &env.Counters.Unassigned, OrphanRetractions: &env.Counters.OrphanRetractions, Overflows: &env.Counters.Overflows,
 		})
 		if err != nil {
 			return nil, err
@@ -256,7 +255,7 @@ func custom[T any](w *windowBuilder, factory func(windowing.Setup) (T, error), c
 	if w.in.opaque || slices.ContainsFunc(input, func(f record.Field) bool { return f.Type.Kind == record.KindNull }) {
 		return false
 	}
-	part := func(s *windowing.Spec, _ *tally.Step) error {
+	part := func(s *windowing.Spec, _ *operator.Counters) error {
 		made, err := construct(factory, windowing.Setup{Params: windowing.Params(c.Params), Input: slices.Clone(input)})
 		if err != nil {
 			return fmt.Errorf("%s: %w", c.Name.Text, err)

@@ -6,7 +6,7 @@ import (
 
 	"github.com/mullion/mullion/config"
 	"github.com/mullion/mullion/internal/expr"
-	"github.com/mullion/mullion/internal/tally"
+	"github.com/mullion/mullion/internal/operator"
 	"github.com/mullion/mullion/record"
 	"github.com/mullion/mullion/windowing"
 )
@@ -70,7 +70,7 @@ func (w *windowBuilder) selectEntries(group record.Schema, keyFields int) {
 		w.refuse(w.c.At("select"), "window.select", "is empty, and so is group_by; add an entry such as rows: count()")
 	}
 	w.selection = s
-	w.addPart(func(spec *windowing.Spec, counts *tally.Step) {
+	w.addPart(func(spec *windowing.Spec, counts *operator.Counters) {
 		spec.Select = &windowing.Select{Calls: s.bindCalls(counts), Fields: s.fields, Entries: s.bindResults(counts)}
 	})
 }
@@ -87,7 +87,7 @@ func (w *windowBuilder) reduce() {
 			w.n.settings["reduce."+entry.Name.Text] = step.Text
 		}
 	}
-	w.addPart(func(spec *windowing.Spec, counts *tally.Step) {
+	w.addPart(func(spec *windowing.Spec, counts *operator.Counters) {
 		spec.Reduce = &windowing.Reduce{Steps: bindAll(steps, counts)}
 	})
 }
@@ -115,7 +115,7 @@ func (w *windowBuilder) fold(group record.Schema) {
 	w.n.read(steps...)
 	w.n.settings["the order of fold"] = list(fields.Names())
 	w.extend(w.n, group, "fold", fields, entryNames(w.c.Fold))
-	w.addPart(func(spec *windowing.Spec, counts *tally.Step) {
+	w.addPart(func(spec *windowing.Spec, counts *operator.Counters) {
 		spec.Fold = &windowing.Fold{Fields: fields, Initial: initial, Steps: bindAll(steps, counts)}
 	})
 }

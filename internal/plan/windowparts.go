@@ -7,7 +7,7 @@ import (
 
 	"github.com/mullion/mullion/config"
 	"github.com/mullion/mullion/internal/expr"
-	"github.com/mullion/mullion/internal/tally"
+	"github.com/mullion/mullion/internal/operator"
 	"github.com/mullion/mullion/record"
 	"github.com/mullion/mullion/windowing"
 )
@@ -100,7 +100,7 @@ func (w *windowBuilder) session(c *config.Session) {
 		return
 	}
 	w.n.read(gap)
-	w.addPart(func(s *windowing.Spec, counts *tally.Step) { s.Assigner = windowing.Session(bind(gap, counts)) })
+	w.addPart(func(s *windowing.Spec, counts *operator.Counters) { s.Assigner = windowing.Session(bind(gap, counts)) })
 	w.n.settings["assigner"] = "session: {gap: " + gap.Text + "}"
 }
 
@@ -114,17 +114,17 @@ func (w *windowBuilder) trigger() {
 		return
 	}
 	var texts []string
-	add := func(given bool, text string, trigger func(*tally.Step) windowing.Trigger) {
+	add := func(given bool, text string, trigger func(*operator.Counters) windowing.Trigger) {
 		if given {
-			w.addPart(func(s *windowing.Spec, counts *tally.Step) { s.Triggers = append(s.Triggers, trigger(counts)) })
+			w.addPart(func(s *windowing.Spec, counts *operator.Counters) { s.Triggers = append(s.Triggers, trigger(counts)) })
 			texts = append(texts, text)
 		}
 	}
-	add(c.Count > 0, fmt.Sprint("count: ", c.Count), func(*tally.Step) windowing.Trigger { return windowing.CountTrigger(int64(c.Count)) })
-	add(c.Every > 0, "every: "+duration(c.Every), func(*tally.Step) windowing.Trigger { return windowing.EveryTrigger(c.Every) })
-	add(c.EveryWall > 0, "every_wall: "+duration(c.EveryWall), func(*tally.Step) windowing.Trigger { return windowing.EveryWallTrigger(c.EveryWall) })
+	add(c.Count > 0, fmt.Sprint("count: ", c.Count), func(*operator.Counters) windowing.Trigger { return windowing.CountTrigger(int64(c.Count)) })
+	add(c.Every > 0, "every: "+duration(c.Every), func(*operator.Counters) windowing.Trigger { return windowing.EveryTrigger(c.Every) })
+	add(c.EveryWall > 0, "every_wall: "+duration(c.EveryWall), func(*operator.Counters) windowing.Trigger { return windowing.EveryWallTrigger(c.EveryWall) })
 	value, text := w.delta(c.Delta, "window.trigger.delta")
-	add(c.Delta != nil, text, func(counts *tally.Step) windowing.Trigger {
+	add(c.Delta != nil, text, func(counts *operator.Counters) windowing.Trigger {
 		return windowing.DeltaTrigger(bind(value, counts), c.Delta.Threshold)
 	})
 	if c.Custom != nil {
@@ -153,15 +153,15 @@ func (w *windowBuilder) evictor() {
 	var text string
 	switch c.Choice() {
 	case "count":
-		w.addPart(func(s *windowing.Spec, _ *tally.Step) { s.Evictor = windowing.CountEvictor(int64(c.Count)) })
+		w.addPart(func(s *windowing.Spec, _ *operator.Counters) { s.Evictor = windowing.CountEvictor(int64(c.Count)) })
 		text = fmt.Sprint("count: ", c.Count)
 	case "time":
-		w.addPart(func(s *windowing.Spec, _ *tally.Step) { s.Evictor = windowing.TimeEvictor(c.Time) })
+		w.addPart(func(s *windowing.Spec, _ *operator.Counters) { s.Evictor = windowing.TimeEvictor(c.Time) })
 		text = "time: " + duration(c.Time)
 	case "delta":
 		var value *expr.Expr
 		value, text = w.delta(c.Delta, "window.evictor.delta")
-		w.addPart(func(s *windowing.Spec, counts *tally.Step) {
+		w.addPart(func(s *windowing.Spec, counts *operator.Counters) {
 			s.Evictor = windowing.DeltaEvictor(bind(value, counts), c.Delta.Threshold)
 		})
 	case "custom":

@@ -9,7 +9,7 @@ import (
 	"github.com/go-faster/jx"
 
 	"github.com/mullion/mullion/internal/engine"
-	"github.com/mullion/mullion/internal/format"
+	"github.com/mullion/mullion/internal/kafka"
 	"github.com/mullion/mullion/record"
 )
 
@@ -17,8 +17,8 @@ import (
 const noTimestamp = math.MinInt64
 
 // parseRecord reads a line as kcat -J writes it. Only the payload is required.
-func parseRecord(line []byte) (format.Record, error) {
-	rec, hasPayload := format.Record{Offset: -1, Timestamp: noTimestamp}, false
+func parseRecord(line []byte) (kafka.Record, error) {
+	rec, hasPayload := kafka.Record{Offset: -1, Timestamp: noTimestamp}, false
 	if bytes.HasPrefix(line, []byte("[")) {
 		return rec, errors.New("it is an array; jq -c '.[]' gives each element its own line")
 	}
@@ -87,10 +87,10 @@ func parseBytes(d *jx.Decoder) ([]byte, error) {
 }
 
 // parseHeaders reads kcat's flat array of names and values, or an object.
-func parseHeaders(d *jx.Decoder) (headers []format.Header, err error) {
+func parseHeaders(d *jx.Decoder) (headers []kafka.Header, err error) {
 	add := func(d *jx.Decoder, name string) error {
 		value, err := parseBytes(d)
-		headers = append(headers, format.Header{Key: name, Value: value})
+		headers = append(headers, kafka.Header{Key: name, Value: value})
 		return err
 	}
 	if d.Next() == jx.Object {

@@ -7,7 +7,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/mullion/mullion/internal/engine"
-	"github.com/mullion/mullion/internal/format"
+	"github.com/mullion/mullion/internal/kafka"
 )
 
 func sameText(a, b []byte) bool {
@@ -26,7 +26,7 @@ func FuzzRecordLine(f *testing.F) {
 		}
 		written := appendRecord(nil, engine.Message{Topic: rec.Topic, Key: rec.Key, Value: rec.Value, Headers: rec.Headers}, 5)
 		again, err := parseRecord(written)
-		sameHeader := func(a, b format.Header) bool {
+		sameHeader := func(a, b kafka.Header) bool {
 			return sameText([]byte(a.Key), []byte(b.Key)) && sameText(a.Value, b.Value)
 		}
 		if err != nil || !sameText(rec.Key, again.Key) || !sameText(rec.Value, again.Value) || !slices.EqualFunc(rec.Headers, again.Headers, sameHeader) {

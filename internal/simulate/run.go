@@ -18,6 +18,7 @@ import (
 
 	"github.com/mullion/mullion/internal/engine"
 	"github.com/mullion/mullion/internal/format"
+	"github.com/mullion/mullion/internal/kafka"
 	"github.com/mullion/mullion/internal/plan"
 	"github.com/mullion/mullion/record"
 	"github.com/mullion/mullion/statestore"
@@ -123,7 +124,7 @@ func (s *simulation) findPartitions(ctx context.Context, input io.Reader) ([]Par
 	return slices.SortedFunc(maps.Keys(found), Partition.compare), err
 }
 
-func (s *simulation) parse(line []byte) (format.Record, error) {
+func (s *simulation) parse(line []byte) (kafka.Record, error) {
 	rec, err := parseRecord(line)
 	if err != nil {
 		return rec, fmt.Errorf(`not a record such as {"ts":1700000000000,"key":"a","payload":"{}"}: %w`, err)
@@ -159,7 +160,7 @@ func (s *simulation) feed(ctx context.Context, input io.Reader) error {
 
 func (s *simulation) send(line []byte, number int) (err error) {
 	s.lineNumber = number
-	rec := format.Record{Topic: s.plan.Source.Topics[0], Timestamp: noTimestamp, Value: line}
+	rec := kafka.Record{Topic: s.plan.Source.Topics[0], Timestamp: noTimestamp, Value: line}
 	if s.RecordsIn {
 		if rec, err = s.parse(line); err != nil {
 			return err

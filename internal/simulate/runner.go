@@ -13,9 +13,9 @@ import (
 	"slices"
 
 	"github.com/mullion/mullion/internal/engine"
-	"github.com/mullion/mullion/internal/format"
+	"github.com/mullion/mullion/internal/kafka"
+	"github.com/mullion/mullion/internal/operator"
 	"github.com/mullion/mullion/internal/plan"
-	"github.com/mullion/mullion/internal/tally"
 	"github.com/mullion/mullion/record"
 	"github.com/mullion/mullion/statestore"
 	"github.com/mullion/mullion/windowing"
@@ -40,7 +40,7 @@ type Setup struct {
 
 // Counts sum up a run.
 type Counts struct {
-	tally.Source
+	operator.SourceCounters
 	Late, FailedExpressions, OrphanRetractions, Unassigned int64
 }
 
@@ -161,7 +161,7 @@ func (r *Runner) tick() error {
 }
 
 // Send processes a record. An offset that is negative or has been passed becomes the partition's next.
-func (r *Runner) Send(rec *format.Record) error {
+func (r *Runner) Send(rec *kafka.Record) error {
 	t := r.sources[Partition{Topic: rec.Topic, Number: rec.Partition}]
 	if t == nil {
 		return fmt.Errorf("the source has no partition %d of topic %q", rec.Partition, rec.Topic)
@@ -169,7 +169,7 @@ func (r *Runner) Send(rec *format.Record) error {
 	return t.append(rec)
 }
 
-func (t *task) append(rec *format.Record) error {
+func (t *task) append(rec *kafka.Record) error {
 	next, _ := t.Offset()
 	rec.Offset = max(rec.Offset, next, 0)
 	return t.Process(rec)
@@ -215,7 +215,7 @@ func (r *Runner) commit(t *task) error {
 	}
 	for _, frame := range engine.Frames(r.setup.Plan, []*engine.Epoch{epoch}) {
 		receiver := r.tasks[len(r.sources)+t.id.Stage]
-		if err := receiver.append(&format.Record{Topic: frame.Topic, Value: frame.Value}); err != nil {
+		if err := receiver.append(&kafka.Record{Topic: frame.Topic, Value: frame.Value}); err != nil {
 			return err
 		}
 	}

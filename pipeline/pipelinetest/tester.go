@@ -12,7 +12,7 @@ import (
 	"github.com/cockroachdb/pebble/v2/vfs"
 
 	"github.com/mullion/mullion/internal/engine"
-	"github.com/mullion/mullion/internal/format"
+	"github.com/mullion/mullion/internal/kafka"
 	"github.com/mullion/mullion/internal/plan"
 	"github.com/mullion/mullion/internal/simulate"
 	"github.com/mullion/mullion/pipeline"
@@ -96,9 +96,9 @@ func (t *Tester) TrySend(r Record) error {
 	if err := t.setClock(stamp); err != nil {
 		return err
 	}
-	rec := format.Record{Topic: cmp.Or(r.Topic, t.plan.Source.Topics[0]), Timestamp: stamp.UnixMilli(), Key: r.Key, Value: r.Value}
+	rec := kafka.Record{Topic: cmp.Or(r.Topic, t.plan.Source.Topics[0]), Timestamp: stamp.UnixMilli(), Key: r.Key, Value: r.Value}
 	for key, value := range r.Headers {
-		rec.Headers = append(rec.Headers, format.Header{Key: key, Value: []byte(value)})
+		rec.Headers = append(rec.Headers, kafka.Header{Key: key, Value: []byte(value)})
 	}
 	if err := t.runner.Send(&rec); err != nil {
 		return err

@@ -13,7 +13,7 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/mullion/mullion/integration/kraft"
+	"github.com/mullion/mullion/internal/testutil/kraft"
 )
 
 func main() {

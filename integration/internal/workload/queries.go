@@ -1,0 +1,165 @@
+package workload
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/mullion/mullion/internal/testutil/rig"
+)
+
+// A Query is a pipeline file and the same computation as a batch.
+type Query struct {
+	Name string
+	// WindowLog is the changelog topic that holds its windows.
+	WindowLog string
+
+	file       string
+	batch      func([]order) map[string]rig.Rows // by topic
+	eventTime  bool
+	byUser     bool // The producer keeps each user in one partition.
+	burstEvery time.Duration
+}
+
+const fields = `{id: int, user: int, region: int, amount: int, ts: timestamp}`
+
+// Stragglers correct windows that have fired, and the filter turns some of
+// those corrections into deletions, so last_value must find earlier values.
+const windowsByUser = `
+source:
+  topics: [$NAME-in]
+  fields: ` + fields + `
+  time: {field: ts, out_of_order: 200ms, idle_after: 24h}
+steps:
+  - filter: amount > 0
+  - window:
+      group_by: [user, region]
+      %s
+      allowed_lateness: 5s
+      select: {orders: count(), total: sum(amount), last_id: max(id)}
+  - filter: orders != 2
+  - aggregate:
+      group_by: [region]
+      select: {windows: count(), total: sum(total), latest: "last_value(user, last_id)"}
+sinks:
+  - {topic: $NAME-windows, from: window-1, changelog: retract}
+  - {topic: $NAME-totals, changelog: retract}
+`
+
+// Tumbling combines rows before a shuffle, and aggregates the corrected
+// windows behind a second one.
+var Tumbling = windowed("tumbling", "tumbling: 2s",
+	func(t int64) (start, end int64) { return t - t%2000, t - t%2000 + 2000 },
+	func(w window, next order) bool { return next.time < w.end })
+
+// Sessions shuffles single rows into sessions that merge, and aggregates them
+// behind a second shuffle.
+var Sessions = windowed("sessions", "session: 1s",
+	func(t int64) (start, end int64) { return t, t + 1000 },
+	func(w window, next order) bool { return next.time <= w.end })
+
+type window struct {
+	user, orders, lastID int
+	start, end, total    int64
+}
+
+func windowed(name, assigner string, bounds func(int64) (start, end int64), takes func(window, order) bool) Query {
+	batch := func(orders []order) map[string]rig.Rows {
+		var windows []window
+		for _, o := range slices.SortedFunc(slices.Values(orders), byUserAndTime) {
+			start, end := bounds(o.time)
+			if n := len(windows); n == 0 || windows[n-1].user != o.user || !takes(windows[n-1], o) {
+				windows = append(windows, window{user: o.user, start: start})
+			}
+			w := &windows[len(windows)-1]
+			w.orders, w.total, w.lastID, w.end = w.orders+1, w.total+o.amount, max(w.lastID, o.id), end
+		}
+		return map[string]rig.Rows{"windows": windowRows(windows), "totals": regionRows(windows)}
+	}
+	return Query{
+		Name: name, WindowLog: "changelog-1-0", file: fmt.Sprintf(windowsByUser, assigner),
+		batch: batch, eventTime: true, burstEvery: 100 * time.Millisecond,
+	}
+}
+
+func byUserAndTime(a, b order) int {
+	return cmp.Or(cmp.Compare(a.user, b.user), cmp.Compare(a.time, b.time))
+}
+
+func windowRows(windows []window) rig.Rows {
+	rows := rig.Rows{}
+	for _, w := range windows {
+		rows.Addf(`{"user":%d,"region":%d,"window_start":%q,"window_end":%q,"orders":%d,"total":%d,"last_id":%d}`,
+			w.user, w.user%regions, timestamp(w.start), timestamp(w.end), w.orders, w.total, w.lastID)
+	}
+	return rows
+}
+
+func regionRows(windows []window) rig.Rows {
+	var totals [regions]struct {
+		windows int
+		total   int64
+		latest  window
+	}
+	for _, w := range windows {
+		if w.orders == 2 {
+			continue
+		}
+		t := &totals[w.user%regions]
+		t.windows++
+		t.total += w.total
+		if w.lastID > t.latest.lastID {
+			t.latest = w
+		}
+	}
+	rows := rig.Rows{}
+	for region, t := range totals {
+		if t.windows > 0 {
+			rows.Addf(`{"region":%d,"windows":%d,"total":%d,"latest":%d}`, region, t.windows, t.total, t.latest.user)
+		}
+	}
+	return rows
+}
+
+// Timers has no shuffle, and windows that the clock closes between bursts of
+// input, so its commits write results while its offsets stand still.
+var Timers = Query{
+	Name:      "timers",
+	WindowLog: "changelog-0-0",
+	file: `
+source:
+  topics: [$NAME-in]
+  fields: ` + fields + `
+  partitioned_by: [user]
+steps:
+  - filter: amount > 0
+  - window:
+      group_by: [user]
+      tumbling: 1s
+      time: processing
+      select: {orders: count(), total: sum(amount)}
+  - aggregate:
+      group_by: [user]
+      select:
+        orders: sum(orders)
+        total: sum(total)
+        fired_again: count() - count_distinct(window_start)
+sinks:
+  - {topic: $NAME-totals, changelog: retract}
+`,
+	batch: func(orders []order) map[string]rig.Rows {
+		var count, total [users]int64
+		for _, o := range orders {
+			count[o.user]++
+			total[o.user] += o.amount
+		}
+		rows := rig.Rows{}
+		for user := range users {
+			rows.Addf(`{"user":%d,"orders":%d,"total":%d,"fired_again":0}`, user, count[user], total[user])
+		}
+		return map[string]rig.Rows{"totals": rows}
+	},
+	byUser:     true,
+	burstEvery: 1300 * time.Millisecond,
+}

@@ -1,0 +1,158 @@
+package avro
+
+import (
+	"encoding/binary"
+	"encoding/hex"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"math/big"
+	"os"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/cockroachdb/datadriven"
+	library "github.com/twmb/avro"
+	"pgregory.net/rapid"
+
+	"github.com/mullion/mullion/internal/format"
+	"github.com/mullion/mullion/internal/testutil/formattest"
+	"github.com/mullion/mullion/record"
+)
+
+// datum encodes words: a number is a long, "text" a string, and 0x… bytes as they are.
+func datum(line string) (data []byte) {
+	for word := range strings.FieldsSeq(line) {
+		var n int64
+		if digits, ok := strings.CutPrefix(word, "0x"); ok {
+			raw, _ := hex.DecodeString(digits)
+			data = append(data, raw...)
+		} else if _, err := fmt.Sscan(word, &n); err == nil {
+			data = binary.AppendVarint(data, n)
+		} else {
+			data = appendString(data, strings.Trim(word, `"`))
+		}
+	}
+	return data
+}
+
+func view(s *Schema, data []byte) string {
+	var v format.View
+	if err := s.Read(&v, data); err != nil {
+		return "the value " + err.Error()
+	}
+	return string(v.JSON)
+}
+
+// parseCase takes schemas, of which all but the last are references, each followed by a line "--".
+func parseCase(input string) (schema *Schema, lines []string, err error) {
+	parts := strings.Split(input+"\n", "\n--\n")
+	texts := parts[:len(parts)-1]
+	schema, err = Parse(texts[len(texts)-1], texts[:len(texts)-1]...)
+	return schema, strings.Split(strings.TrimSpace(parts[len(parts)-1]), "\n"), err
+}
+
+func TestRead(t *testing.T) {
+	datadriven.RunTest(t, "testdata/read", func(_ *testing.T, d *datadriven.TestData) string {
+		schema, lines, err := parseCase(d.Input)
+		if err != nil {
+			return "the schema: " + err.Error()
+		}
+		for i, line := range lines {
+			lines[i] = view(schema, datum(line))
+		}
+		return strings.Join(lines, "\n")
+	})
+}
+
+func TestDepthIsThatOfJSON(t *testing.T) {
+	list, err := Parse(`{"type":"record","name":"L","fields":[{"name":"next","type":["null","L"]}]}`)
+	if err != nil {
+		t.Fatal(err)
+	}
+	for depth, want := range map[int]string{format.MaxDepth: `{"next":{`, format.MaxDepth + 1: "the value nests deeper", 1e6: "the value nests deeper"} {
+		if got := view(list, datum(strings.Repeat("1 ", depth-1)+"0")); !strings.HasPrefix(got, want) {
+			t.Errorf("%d levels: %.80s", depth, got)
+		}
+	}
+	if _, err := Parse(strings.Repeat(`{"type":"array","items":`, 600) + `"int"` + strings.Repeat("}", 600)); err == nil {
+		t.Error("a schema of 600 levels was taken")
+	}
+}
+
+// plain turns what the library decodes into text that formattest.Text also gives.
+func plain(value any, t record.Type) string {
+	switch value := value.(type) {
+	case nil:
+		return "null"
+	case time.Time:
+		return record.Timestamp(value.UnixMilli()).String()
+	case *big.Rat:
+		return value.FloatString(t.Scale)
+	case float64:
+		return record.Double(value).String()
+	default:
+		return fmt.Sprint(value)
+	}
+}
+
+func TestAnotherImplementationReadsWhatIsWritten(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		shape, row := formattest.Row(t)
+		w := NewWriter("shop", "Value", shape)
+		var got map[string]any
+		if rest, err := library.MustParse(w.Schema()).Decode(w.AppendRow(nil, record.Insert, row), &got); err != nil || len(rest) > 0 {
+			t.Fatalf("%v, with %d bytes left", err, len(rest))
+		}
+		for i, f := range shape.Fields {
+			if text := plain(got[f.Name], f.Type); text != formattest.Text(row[i]) {
+				t.Fatalf("%s %s: wrote %s, and it read %s", f.Name, f.Type, row[i], text)
+			}
+		}
+	})
+}
+
+func TestRowsComeBack(t *testing.T) {
+	formattest.RoundTrip(t, func(shape format.Shape) (format.BinaryWriter, formattest.Read, error) {
+		w := NewWriter("shop", "Value", shape)
+		_, invalid := library.Parse(w.Schema())
+		schema, err := Parse(w.Schema())
+		return w, schema.Read, errors.Join(err, invalid)
+	})
+}
+
+func TestDecimalsTakeTheFewestBytes(t *testing.T) {
+	for unscaled, want := range map[int64]string{0: "0200", -1: "02ff", 127: "027f", 128: "040080", -128: "0280", -129: "04ff7f"} {
+		if got := hex.EncodeToString(appendDecimal(nil, record.NewDecimal(unscaled, 2))); got != want {
+			t.Errorf("%d is %s, want %s", unscaled, got, want)
+		}
+	}
+}
+
+func FuzzRead(f *testing.F) {
+	cases, err := os.ReadFile("testdata/read")
+	if err != nil {
+		f.Fatal(err)
+	}
+	for _, text := range strings.Split(string(cases), "\nread\n")[1:] {
+		input, _, _ := strings.Cut(text, "\n----")
+		if schema, lines, _ := strings.Cut(input, "\n--\n"); !strings.Contains(schema, `"items":"null"`) { // too slow to mutate
+			first, _, _ := strings.Cut(lines, "\n")
+			f.Add(schema, datum(first))
+		}
+	}
+	f.Fuzz(func(t *testing.T, text string, data []byte) {
+		schema, err := Parse(text)
+		if err != nil {
+			return
+		}
+		var v format.View
+		if err := schema.Read(&v, data); err == nil && !json.Valid(v.JSON) {
+			t.Fatalf("not JSON: %.300s", v.JSON)
+		}
+		if len(v.JSON) > format.MaxViewBytes+6*(len(text)+len(data))+1<<14 {
+			t.Fatalf("%d bytes became %d", len(data), len(v.JSON))
+		}
+	})
+}

@@ -1,0 +1,99 @@
+package registry
+
+import (
+	"context"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/mullion/mullion/internal/format"
+	"github.com/mullion/mullion/internal/kafka"
+	"github.com/mullion/mullion/internal/plan"
+)
+
+// A Reader is the format.Transcoder of one task. Decoding does no I/O, so before
+// each record Ready must report true, or Load must succeed.
+type Reader struct {
+	client *Client
+	format string
+	// readsKeys is set if keys in the wire format are decoded.
+	readsKeys bool
+	// key and value are the schemas of the record in hand.
+	key, value *schema
+}
+
+// NewReader returns a reader of the plan's source.
+func (c *Client) NewReader(p *plan.Plan) *Reader {
+	source := &p.Config.Source
+	return &Reader{client: c, format: source.Format, readsKeys: source.KeyFormat != "plain" && p.Source.Format.ReadsKey()}
+}
+
+// schemaID reports false for what is not in the wire format.
+func schemaID(wire []byte) (id int32, ok bool) {
+	if len(wire) < headerSize || wire[0] != 0 {
+		return 0, false
+	}
+	return int32(binary.BigEndian.Uint32(wire[1:])), true
+}
+
+// Ready reports whether the record's schemas are at hand.
+func (r *Reader) Ready(rec *kafka.Record) bool {
+	written := time.UnixMilli(rec.Timestamp)
+	return r.atHand(&r.value, rec.Value, written) && (!r.readsKeys || r.atHand(&r.key, rec.Key, written))
+}
+
+func (r *Reader) atHand(held **schema, wire []byte, written time.Time) bool {
+	id, ok := schemaID(wire)
+	if s := *held; !ok || s != nil && s.id == id && s.serves(written) {
+		return true
+	}
+	*held = r.client.cache.get(id, written)
+	return *held != nil
+}
+
+// Load fetches the record's schemas, and waits out any outage. Its error is
+// ctx's, or one that should end the run.
+func (r *Reader) Load(ctx context.Context, rec *kafka.Record) (err error) {
+	written := time.UnixMilli(rec.Timestamp)
+	if id, ok := schemaID(rec.Value); ok {
+		r.value, err = r.client.schema(ctx, id, written)
+	}
+	if id, ok := schemaID(rec.Key); ok && r.readsKeys && err == nil {
+		r.key, err = r.client.schema(ctx, id, written)
+	}
+	return err
+}
+
+// Key implements format.Transcoder. A key need not have the format of the values.
+func (r *Reader) Key(into *format.View, key []byte) (bool, error) {
+	if _, ok := schemaID(key); !ok || !r.readsKeys {
+		return false, nil
+	}
+	if r.key.problem != nil {
+		return true, r.key.problem
+	}
+	return true, r.key.decode(into, key)
+}
+
+// Value implements format.Transcoder.
+func (r *Reader) Value(into *format.View, value []byte) error {
+	switch _, ok := schemaID(value); {
+	case len(value) == 0:
+		return errors.New("is empty")
+	case !ok:
+		return fmt.Errorf("is not %s from a schema registry, which begins with a zero byte and an id: %s", r.format, format.Quote(string(value[:min(len(value), 256)])))
+	case r.value.problem != nil:
+		return r.value.problem
+	case r.value.format != r.format:
+		return fmt.Errorf("names the schema %d, which is %s, but the source has format: %s", r.value.id, r.value.format, r.format)
+	}
+	return r.value.decode(into, value)
+}
+
+func (s *schema) decode(into *format.View, wire []byte) error {
+	if err := s.read(into, wire[headerSize:]); err != nil {
+		return fmt.Errorf("%w (schema %d)", err, s.id)
+	}
+	return nil
+}

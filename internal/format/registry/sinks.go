@@ -1,0 +1,139 @@
+package registry
+
+import (
+	"context"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"iter"
+	"net/http"
+	"strings"
+
+	"github.com/twmb/franz-go/pkg/sr"
+
+	"github.com/mullion/mullion/config"
+	"github.com/mullion/mullion/internal/format"
+	"github.com/mullion/mullion/internal/format/avro"
+	"github.com/mullion/mullion/internal/format/protobuf"
+	"github.com/mullion/mullion/internal/plan"
+	"github.com/mullion/mullion/record"
+)
+
+// Register registers the schemas of the plan's sinks, and waits out any outage.
+// It returns the binary sinks that stand in for the plan's.
+func (c *Client) Register(ctx context.Context, p *plan.Plan) (map[*format.Sink]*format.Sink, error) {
+	// A wrong password must not wait for the source's first record. An outage may.
+	if config.InRegistry(p.Config.Source.Format) {
+		if _, err := c.greet(ctx); isRefusal(err) {
+			return nil, err
+		}
+	}
+	sinks := map[*format.Sink]*format.Sink{}
+	for sink := range binarySinks(p) {
+		var key, value format.BinaryWriter
+		for _, subject := range sink.Subjects {
+			var w *framed
+			if err := c.persist(ctx, func() (err error) {
+				w, err = c.register(ctx, sink.Topic, subject)
+				return err
+			}); err != nil {
+				return nil, err
+			}
+			if subject.Key {
+				key = w
+			} else {
+				value = w
+			}
+		}
+		sinks[sink.Format] = sink.Format.Binary(key, value)
+	}
+	return sinks, nil
+}
+
+func binarySinks(p *plan.Plan) iter.Seq[plan.Sink] {
+	return func(yield func(plan.Sink) bool) {
+		for _, stage := range p.Stages {
+			for _, step := range stage.Steps {
+				for _, sink := range step.Sinks {
+					if sink.Subjects != nil && !yield(sink) {
+						return
+					}
+				}
+			}
+		}
+	}
+}
+
+func (c *Client) register(ctx context.Context, topic string, subject plan.Subject) (*framed, error) {
+	w, text, err := c.derive(ctx, topic, subject)
+	if err != nil {
+		return nil, err
+	}
+	// Looking first serves a user who may read the subject but not write it.
+	found, err := c.api.LookupSchema(ctx, subject.Name, text)
+	if isAbsent(err) {
+		found.ID, err = c.api.RegisterSchema(ctx, subject.Name, text, -1, -1)
+	}
+	if answer, ok := errors.AsType[*sr.ResponseError](err); ok && answer.StatusCode == http.StatusConflict {
+		return nil, &incompatibleError{topic, subject.Name, answer.Error()}
+	}
+	if err == nil && found.ID <= 0 {
+		err = fmt.Errorf("the answer for the subject %s holds no id", subject.Name)
+	}
+	return &framed{header: binary.BigEndian.AppendUint32([]byte{0}, uint32(found.ID)), data: w}, err
+}
+
+// An incompatibleError holds the registry's reason as it was sent, for explain to redact.
+type incompatibleError struct{ topic, subject, reason string }
+
+func (e *incompatibleError) Error() string { return "incompatible with the subject " + e.subject }
+
+// derive returns the writer and the schema of a subject.
+func (c *Client) derive(ctx context.Context, topic string, subject plan.Subject) (format.BinaryWriter, sr.Schema, error) {
+	name := "Value"
+	if subject.Key {
+		name = "Key"
+	}
+	if subject.Format == config.Avro {
+		w := avro.NewWriter(namespace(topic), name, subject.Shape)
+		return w, sr.Schema{Schema: w.Schema()}, nil
+	}
+	// A version that was only soft-deleted may still have records.
+	versions, err := c.api.Schemas(sr.WithParams(ctx, sr.ShowDeleted), subject.Name)
+	if isAbsent(err) {
+		versions = nil
+	} else if err != nil {
+		return nil, sr.Schema{}, err
+	}
+	var earlier []*protobuf.Schema
+	for _, version := range versions {
+		// One that does not compile alone is another producer's, and the registry will judge.
+		if parsed, err := protobuf.Parse(version.Schema.Schema, nil); err == nil {
+			earlier = append(earlier, parsed)
+		}
+	}
+	w := protobuf.NewWriter(namespace(topic), name, subject.Shape, earlier)
+	return w, sr.Schema{Schema: w.Schema(), Type: sr.TypeProtobuf}, nil
+}
+
+// namespace makes a name of a topic that both formats take.
+func namespace(topic string) string {
+	if topic[0] >= '0' && topic[0] <= '9' {
+		topic = "_" + topic
+	}
+	return "mullion." + strings.NewReplacer("-", "_", ".", "_").Replace(topic)
+}
+
+// framed writes the wire format's header before the data.
+type framed struct {
+	header []byte
+	data   format.BinaryWriter
+}
+
+func (f *framed) AppendRow(dst []byte, op record.Op, row record.Row) []byte {
+	return f.data.AppendRow(append(dst, f.header...), op, row)
+}
+
+func (f *framed) AppendEnvelope(dst []byte, before, after record.Row, op byte) []byte {
+	return f.data.AppendEnvelope(append(dst, f.header...), before, after, op)
+}

@@ -1,0 +1,124 @@
+package kafka
+
+import (
+	"crypto/x509"
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+	"syscall"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+
+	"github.com/mullion/mullion/config"
+)
+
+// ErrDenied matches every failure to connect that is no outage: only other
+// settings, credentials or certificates cure it.
+var ErrDenied = errors.New("denied")
+
+// A denialError is an ErrDenied, with its explanation.
+type denialError struct{ cause, wayOut string }
+
+func (d *denialError) Error() string { return strings.TrimSuffix(d.cause+". "+d.wayOut, ". ") }
+
+func (*denialError) Is(target error) bool { return target == ErrDenied }
+
+const (
+	addTLS         = "Set kafka.tls, or name a plaintext listener"
+	removeTLS      = "Remove kafka.tls, or name a TLS listener"
+	addCertificate = "Set kafka.tls.cert and kafka.tls.key"
+	fixCertificate = "Check that kafka.tls.cert holds its whole chain, from an authority that the broker trusts"
+)
+
+// Explain turns the failure of a first request into an ErrDenied, or adds its likely cause.
+func (g *Gate) Explain(err error) error {
+	if denial := g.Denied(); denial != nil {
+		return denial
+	}
+	if cause := g.suspect(err); cause != "" {
+		return errors.New("the connection was closed. " + cause) // franz-go's own text is another guess
+	}
+	return err
+}
+
+// diagnose returns the denial that an error proves, or nil.
+func (g *Gate) diagnose(err error) *denialError {
+	if denial, ok := errors.AsType[*denialError](err); ok {
+		return denial
+	}
+	switch fault, cause := ClassifyTLS(err); {
+	case fault == TLSUntrusted:
+		return untrusted(cause)
+	case fault == TLSNotSpoken:
+		return &denialError{"the broker does not speak TLS on this port", removeTLS}
+	case fault == TLSRefused:
+		return g.alerted(cause)
+	case fault == TLSExpected:
+		return &denialError{"the broker expects TLS on this port", addTLS}
+	case g.sasl == nil:
+		return nil
+	case errors.Is(err, kerr.SaslAuthenticationFailed):
+		return &denialError{fmt.Sprintf("the broker refuses %s (%v)", g.credentialName(), err), "Check kafka.sasl"}
+	case errors.Is(err, kerr.UnsupportedSaslMechanism):
+		return &denialError{fmt.Sprintf("the broker does not offer the SASL mechanism %s on this port", g.sasl.Mechanism), "Check kafka.sasl.mechanism"}
+	case errors.Is(err, kerr.IllegalSaslState):
+		return &denialError{"the broker does not expect SASL on this port", "Remove kafka.sasl, or name a SASL listener"}
+	}
+	return nil
+}
+
+func untrusted(err error) *denialError {
+	if _, ok := errors.AsType[x509.HostnameError](err); ok {
+		return &denialError{fmt.Sprintf("the broker's certificate is for another host name (%v)", err), "Use a name that it holds, or set kafka.tls.server_name"}
+	}
+	if invalid, ok := errors.AsType[x509.CertificateInvalidError](err); ok && invalid.Reason == x509.Expired {
+		return &denialError{fmt.Sprintf("the broker's certificate has expired or is not valid yet (%s)", invalid.Detail), "Renew it, or correct this machine's clock"}
+	}
+	return &denialError{fmt.Sprintf("the broker's certificate is not trusted (%v)", err), "Set kafka.tls.ca to the authority that signed it"}
+}
+
+// alerted explains a TLS alert from the broker.
+func (g *Gate) alerted(alert error) *denialError {
+	switch text := alert.Error(); {
+	case g.askedForCertificate.Load() && g.tls.Cert == "":
+		return &denialError{fmt.Sprintf("the broker requires a client certificate (%s)", text), addCertificate}
+	case g.askedForCertificate.Load():
+		return &denialError{fmt.Sprintf("the broker refuses the client certificate (%s)", text), fixCertificate}
+	default:
+		return &denialError{fmt.Sprintf("the broker refuses the TLS handshake (%s)", text), "Check kafka.tls.server_name, and that the broker offers TLS 1.2 or later"}
+	}
+}
+
+func (g *Gate) credentialName() string {
+	if g.sasl.Mechanism == config.OAuthBearer {
+		return "the OAuth token"
+	}
+	return fmt.Sprintf("the user name %q or its password, under %s", g.sasl.Username, g.sasl.Mechanism)
+}
+
+// suspect names the likely cause if no request through the gate has ever been
+// answered, and err is the last one's. It proves nothing, since a broker that
+// is restarting hangs up too. It returns "" if there is no such cause.
+func (g *Gate) suspect(err error) string {
+	hungUp := errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) || errors.Is(err, syscall.ECONNRESET) || errors.Is(err, syscall.EPIPE)
+	switch {
+	case !hungUp:
+		return ""
+	case g.connected.Load():
+		if g.sasl == nil {
+			return "The broker probably requires SASL on this port. Set kafka.sasl"
+		}
+	case g.authenticating.Load():
+		return "The broker probably refuses " + g.credentialName() + ". Check kafka.sasl"
+	case g.askedForCertificate.Load() && g.tls.Cert == "":
+		return "The broker probably requires a client certificate. " + addCertificate
+	case g.askedForCertificate.Load():
+		return "The broker probably refuses the client certificate. " + fixCertificate
+	case g.tls.On() && !g.encrypted.Load():
+		return "The broker probably does not speak TLS on this port. " + removeTLS
+	case !g.tls.On():
+		return "The broker probably expects TLS on this port. " + addTLS
+	}
+	return ""
+}

@@ -1,0 +1,98 @@
+// Package operator is the contract between a task and its stateful operators, which are in the
+// packages below this one and in package windowing.
+//
+// An operator serves one task. It does no I/O, reads no clock and is not safe for concurrent use.
+// Rows are lent for the call, in both directions.
+//
+// # Pausing output
+//
+// A commit holds a bounded amount of output, and one change or timer can cause any amount. So an
+// operator calls Host.Yield between slices of a large output, with a stored cursor that says what is
+// left. The task may commit there, and then be killed; the next task calls Resume, which goes on from
+// the cursor.
+//
+// Receive and Drain never yield, because the operator upstream is then in the middle of a change of its
+// own. They emit what is small, and leave the cursor of what is large for Resume, which the task calls
+// before it takes its next input. For example, when a top of a million rows expires, the operator stores
+// "this group is being emitted, up to this row", emits some hundred rows, moves the cursor, yields, and
+// so on.
+package operator
+
+import (
+	"log/slog"
+
+	"github.com/mullion/mullion/aggregates"
+	"github.com/mullion/mullion/record"
+	"github.com/mullion/mullion/statestore"
+)
+
+// An Operator is a stateful step. It may also implement any of the interfaces below, and io.Closer.
+type Operator interface {
+	// Receive takes one change, which it judges by the last watermark. It never calls Host.Yield.
+	// It may be called while output is left for Resume: one change upstream can become several.
+	Receive(c *record.Change) error
+	// AdvanceWatermark is called when the lowest watermark of the operator's ports has risen, and again
+	// after a restart that interrupted it. record.EndOfTime is a flush.
+	AdvanceWatermark(watermark int64) error
+}
+
+// A MultiInput operator has several input ports, as a join has. The task calls ReceiveAt in place of Receive.
+type MultiInput interface {
+	ReceiveAt(port int, c *record.Change) error
+	// AdvancePort is called when a port's watermark has risen, before AdvanceWatermark, and for each port
+	// after a restart. It must not emit.
+	AdvancePort(port int, watermark int64)
+}
+
+// A WatermarkHolder emits rows that are behind its input's watermark, as an interval join does.
+type WatermarkHolder interface {
+	// OutputWatermark returns the watermark to pass on once the operator has fired through input. It
+	// never falls, and is not asked about a flush.
+	OutputWatermark(input int64) int64
+}
+
+// A Clocked operator has timers in processing time.
+type Clocked interface {
+	AdvanceClock(now int64) error
+}
+
+// A Resumer may pause its output.
+type Resumer interface {
+	// Resume emits all that is paused, and may call Host.Yield. It is cheap if there is nothing.
+	Resume() error
+}
+
+// A Drainer holds results back until a commit.
+type Drainer interface {
+	// Drain emits them. It is called before every commit, and never calls Host.Yield.
+	Drain() error
+}
+
+// A PartialReceiver takes rows that were combined before a shuffle.
+type PartialReceiver interface {
+	// ReceivePartial merges partial, which is lent, into the group with that
+	// key. The caller has shifted its arrival numbers into the task's own.
+	ReceivePartial(key []byte, time int64, partial *aggregates.Group) error
+}
+
+// A Host is the task around an operator.
+type Host interface {
+	// Emit runs the downstream steps at once.
+	Emit(c *record.Change) error
+	// Yield is called after each timer firing and each slice of a large output, with the state
+	// consistent: the task may evict, commit and be killed here.
+	Yield() error
+	// Late takes a change that came after its window was dropped.
+	Late(c *record.Change) error
+}
+
+// Env is what a task gives to a new operator.
+type Env struct {
+	Region statestore.Region
+	Host   Host
+	// Watermark is the last one for which AdvanceWatermark returned.
+	Watermark int64
+	Counters  *Counters
+	Logger    *slog.Logger
+	Metrics   Metrics
+}

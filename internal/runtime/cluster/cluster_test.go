@@ -1,0 +1,246 @@
+package cluster
+
+import (
+	"cmp"
+	"encoding/base64"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"log/slog"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kfake"
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/mullion/mullion/internal/testutil/kafkatest"
+)
+
+const file = `
+name: p
+shuffle: {partitions: 2}
+source: {topics: [in], fields: {user: string}}
+steps:
+  - aggregate: {group_by: [user], select: {n: count()}}
+sinks: [{topic: out, changelog: retract}]
+`
+
+type rig struct {
+	*kafkatest.Cluster
+	t *testing.T
+}
+
+func newRig(t *testing.T) rig {
+	t.Parallel()
+	// A look-up must never create a topic, even where the broker would.
+	return rig{kafkatest.New(t, kfake.SeedTopics(2, "in"), kfake.AllowAutoTopicCreation()), t}
+}
+
+func (r rig) connect(file string) *Cluster {
+	r.t.Helper()
+	c, err := Connect(r.t.Context(), r.Plan(file), slog.New(slog.DiscardHandler))
+	kafkatest.Must(r.t, err)
+	r.t.Cleanup(c.Close)
+	return c
+}
+
+func (r rig) inspect(c *Cluster) *View {
+	r.t.Helper()
+	v, err := c.Inspect(r.t.Context())
+	kafkatest.Must(r.t, err)
+	return v
+}
+
+func (r rig) establish(file string) *View {
+	r.t.Helper()
+	c := r.connect(file)
+	v, err := c.Establish(r.t.Context(), r.inspect(c))
+	kafkatest.Must(r.t, err)
+	return v
+}
+
+func (r rig) recreate(topic, policy string) {
+	kafkatest.Must(r.t, r.DeleteTopic(topic))
+	kafkatest.Must(r.t, r.CreateTopic(topic, 2, map[string]string{"cleanup.policy": policy}))
+}
+
+func (r rig) commit(metadata string, offset int64) {
+	var offsets kadm.Offsets
+	offsets.Add(kadm.Offset{Topic: "in", At: offset, LeaderEpoch: -1, Metadata: metadata})
+	kafkatest.Must(r.t, r.Admin.CommitAllOffsets(r.t.Context(), "p", offsets))
+}
+
+func (r rig) write(topic, key, value string) {
+	r.ProduceRecords(topic, 0, &kgo.Record{Key: []byte(key), Value: []byte(value)})
+}
+
+func TestRacingFirstRunsAdoptOneIdentity(t *testing.T) {
+	r := newRig(t)
+	latest := strings.Replace(file, "topics: [in],", "topics: [in], start: latest,", 1)
+	clusters, views := make([]*Cluster, 5), make([]*View, 5)
+	for i := range clusters {
+		clusters[i] = r.connect(latest)
+		views[i] = r.inspect(clusters[i])
+	}
+	establish := func(i int) {
+		var err error
+		if views[i], err = clusters[i].Establish(t.Context(), views[i]); err != nil {
+			t.Error(err)
+		}
+	}
+	var racing sync.WaitGroup
+	for i := range 4 {
+		racing.Go(func() { establish(i) })
+	}
+	racing.Wait()
+	// The last one is slow, and proposes a later start. Compaction must not let it win.
+	r.Produce("in", 0, "{}")
+	establish(4)
+	r.Compact()
+	for _, v := range slices.Concat(views, []*View{r.inspect(clusters[0])}) {
+		if v.Identity.ID != views[0].Identity.ID || v.Inputs()[0].Start != 0 {
+			t.Errorf("got %+v, want %+v", v.Identity, views[0].Identity)
+		}
+	}
+}
+
+func TestStartAtATime(t *testing.T) {
+	r := newRig(t)
+	at := func(year int) *kgo.Record { return &kgo.Record{Timestamp: time.Date(year, 1, 1, 0, 0, 0, 0, time.UTC)} }
+	r.ProduceRecords("in", 0, at(2020), at(2022), at(2023))
+	r.ProduceRecords("in", 1, at(2019), at(2020))
+	v := r.establish(strings.Replace(file, "topics: [in],", `topics: [in], start: "2021-01-01T00:00:00Z",`, 1))
+	if got := v.Identity.Sources[0].Start; !slices.Equal(got, []int64{1, 2}) {
+		t.Errorf("starts at %v", got)
+	}
+}
+
+func TestRefusals(t *testing.T) {
+	t.Parallel()
+	for name, c := range map[string]struct {
+		harm     func(r rig)
+		old, new string // a change of the file
+		want     string
+	}{
+		"changed step":        {old: "count()", new: "max(user)", want: "aggregate-1"},
+		"changed shuffle":     {old: "partitions: 2", new: "partitions: 1", want: "shuffle.partitions is 1"},
+		"no source":           {harm: func(r rig) { _ = r.DeleteTopic("in") }, want: "source topic in does not exist"},
+		"recreated source":    {harm: func(r rig) { r.recreate("in", "delete") }, want: "source topic in was deleted and recreated"},
+		"no changelog":        {harm: func(r rig) { _ = r.DeleteTopic("p-changelog-1-0") }, want: "p-changelog-1-0 is missing"},
+		"recreated shuffle":   {harm: func(r rig) { r.recreate("p-shuffle-1", "delete") }, want: "p-shuffle-1 was deleted and recreated"},
+		"meta that expires":   {harm: func(r rig) { r.recreate("p-meta", "compact,delete") }, want: "cleanup.policy=compact,delete"},
+		"newer meta record":   {harm: func(r rig) { r.write("p-meta", "plan", `{"version":2}`) }, want: "version 2, which is newer"},
+		"foreign meta record": {harm: func(r rig) { r.write("p-meta", "k", "hello") }, want: "Mullion did not write"},
+		"newer offset":        {harm: func(r rig) { r.commit(`{"mullion":2}`, 0) }, want: "version 2, which is newer"},
+		"unfinished flush":    {harm: func(r rig) { r.write("p-meta", flushKey, `{"version":1}`) }, want: "--stop-at-end --flush"},
+		"finished flush":      {harm: func(r rig) { r.write("p-meta", flushKey, `{"version":1,"done":true}`) }, want: "finished by --flush"},
+		"topics not to be made": {
+			old: "sinks: [{topic: out,", new: "kafka: {create_topics: false}\nsinks: [{topic: other,", want: "too few partitions: other",
+		},
+		"no meta, but state": {harm: func(r rig) {
+			r.write("p-changelog-0-0", "k", "v")
+			_ = r.DeleteTopic("p-meta")
+		}, want: "p-changelog-0-0 has records"},
+		"no meta, but offsets": {harm: func(r rig) {
+			r.commit(Progress{}.Metadata(), 0)
+			r.recreate("p-meta", "compact")
+		}, want: "group p has its offsets"},
+		"aged out": {harm: func(r rig) {
+			r.Produce("in", 0, "a", "b", "c", "d")
+			r.commit(Progress{}.Metadata(), 1)
+			_ = r.DeleteRecords("in", 0, 4)
+		}, want: "3 records of in[0] aged out"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			r := newRig(t)
+			r.establish(file)
+			if c.harm != nil {
+				c.harm(r)
+			}
+			cluster := r.connect(strings.Replace(file, c.old, c.new, 1))
+			v, err := cluster.Inspect(t.Context())
+			if err == nil {
+				err = cmp.Or(v.CheckFlush(false), cluster.CheckRetained(t.Context(), v))
+			}
+			if _, refused := errors.AsType[*RefusalError](err); !refused {
+				t.Errorf("%v is no refusal", err)
+			}
+			kafkatest.WantError(t, err, c.want)
+		})
+	}
+}
+
+func TestOffsetsOfAnotherProgramAreNoState(t *testing.T) {
+	r := newRig(t)
+	r.commit("consumer-1-abc", 7)
+	remains, err := r.connect(file).Remains(t.Context())
+	if err != nil || remains.Group != "" || len(remains.Topics) > 0 {
+		t.Errorf("a reset would delete %+v, %v", remains, err)
+	}
+	if start := r.establish(file).Inputs()[0].Start; start != 0 {
+		t.Errorf("starts at %d", start)
+	}
+}
+
+func TestAnOffsetThatAnotherOwnerHasPassedIsNoRefusal(t *testing.T) {
+	r := newRig(t)
+	r.Produce("in", 0, "a", "b", "c")
+	kafkatest.Must(t, r.DeleteRecords("in", 0, 2))
+	c, p := r.connect(file), Partition{"in", 0}
+	r.commit(Progress{}.Metadata(), 1)
+	kafkatest.WantError(t, c.ExplainOutOfRange(t.Context(), p, 1), "1 records of in[0] aged out")
+	kafkatest.WantError(t, c.ExplainOutOfRange(t.Context(), p, 9), "the cluster has lost records")
+	r.commit(Progress{}.Metadata(), 2)
+	if refusal, refused := errors.AsType[*RefusalError](c.ExplainOutOfRange(t.Context(), p, 1)); refused {
+		t.Error(refusal)
+	}
+}
+
+// The records are as version 1 wrote them, apart from the ids and the plan of this test's pipeline.
+func TestReadsFormatVersion1(t *testing.T) {
+	r := newRig(t)
+	was := r.establish(file)
+	fingerprint, err := json.Marshal(was.Identity.Fingerprint)
+	kafkatest.Must(t, err)
+	r.recreate("p-meta", "compact")
+	id := func(topic string) string { return base64.StdEncoding.EncodeToString(was.Topics[topic].ID[:]) }
+	r.write("p-meta", "identity/A", fmt.Sprintf(`{"version":1,"id":"A","fingerprint":%s,"sources":[{"name":"in","id":%q,"start":[3,4]}],`+
+		`"internal":{"p-changelog-0-0":%q,"p-changelog-1-0":%q,"p-shuffle-1":%q},"shuffles":[0,2]}`,
+		fingerprint, id("in"), id("p-changelog-0-0"), id("p-changelog-1-0"), id("p-shuffle-1")))
+	r.write("p-meta", "flush", `{"version":1,"ends":{"in":[8,9]},"done":false}`)
+	const metadata = `{"mullion":1,"watermark":1700000000000,"changelog":12,"idle_at":-1}`
+	r.commit(metadata, 5)
+
+	c := r.connect(file)
+	if v := r.inspect(c); v.Identity.ID != "A" || v.Inputs()[1].Start != 4 || v.Flush.Ends["in"][1] != 9 || v.CheckFlush(true) != nil {
+		t.Errorf("got %+v and %+v", v.Identity, v.Flush)
+	}
+	got, _, err := c.Settled(t.Context(), Partition{"in", 0})
+	if want := (Progress{Offset: 5, Watermark: 1700000000000, Changelog: 12, IdleAt: NotIdle}); err != nil || got != want || got.Metadata() != metadata {
+		t.Errorf("got %+v, %v", got, err)
+	}
+}
+
+func TestTombstonesThatLiveForEver(t *testing.T) {
+	for _, millis := range []string{"-1", "9223372036854775807"} {
+		topic := Topic{settings: map[string]string{"delete.retention.ms": millis}}
+		if life := topic.TombstoneLife(); life < 10*365*24*time.Hour {
+			t.Errorf("delete.retention.ms=%s gives %v", millis, life)
+		}
+	}
+}
+
+func TestTopicsWithoutIDs(t *testing.T) {
+	old, upgraded := &Topic{}, &Topic{ID: kadm.TopicID{1}}
+	if upgraded.recreated(old.ID.String()) {
+		t.Error("a topic that was given an id counts as recreated")
+	}
+	before, after := &View{meta: meta{Identity: &Identity{ID: "A"}}}, &View{meta: meta{Identity: &Identity{ID: "B"}}}
+	if before.LogID(old) == after.LogID(old) {
+		t.Error("a local copy from before a reset would be used after it")
+	}
+}

@@ -1,0 +1,210 @@
+// Package restore brings Pebble's copy of a task up to the end of its changelog.
+package restore
+
+import (
+	"context"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"log/slog"
+	"time"
+
+	"github.com/mullion/mullion/internal/faults"
+	"github.com/mullion/mullion/internal/kafka/fetch"
+	"github.com/mullion/mullion/internal/runtime/cluster"
+	"github.com/mullion/mullion/statestore"
+)
+
+const (
+	positionVersion = 1
+	positionSize    = 1 + 16 + 8 + 8
+)
+
+// A Position says which part of a changelog a local copy holds.
+type Position struct {
+	TopicID [16]byte
+	// Offset is that of the first record that it lacks.
+	Offset int64
+	// Current is a time at which compaction had removed no tombstone that the copy needs.
+	Current time.Time
+}
+
+// Encode returns the position as it is stored.
+func (p Position) Encode() []byte {
+	b := append(append(make([]byte, 0, positionSize), positionVersion), p.TopicID[:]...)
+	b = binary.BigEndian.AppendUint64(b, uint64(p.Offset))
+	return binary.BigEndian.AppendUint64(b, uint64(p.Current.UnixMilli()))
+}
+
+func decode(b []byte) (Position, bool) {
+	if len(b) != positionSize || b[0] != positionVersion {
+		return Position{}, false
+	}
+	return Position{
+		TopicID: [16]byte(b[1:]),
+		Offset:  int64(binary.BigEndian.Uint64(b[17:])),
+		Current: time.UnixMilli(int64(binary.BigEndian.Uint64(b[25:]))),
+	}, true
+}
+
+// A changelog is what is known of a changelog partition.
+type changelog struct {
+	topicID       [16]byte
+	start, end    int64
+	tombstoneLife time.Duration
+}
+
+// resume returns where a local copy goes on, or why it cannot.
+func (l changelog) resume(stored []byte, now time.Time) (p Position, objection string) {
+	p, ok := decode(stored)
+	switch {
+	case stored == nil:
+		return p, "there is no local copy"
+	case !ok:
+		return p, "the local copy's position is unreadable"
+	case p.TopicID != l.topicID:
+		return p, "the local copy is of another changelog"
+	case p.Offset < l.start || p.Offset > l.end:
+		return p, "the local copy's position is outside the changelog"
+	// One more offset is only the marker of the copy's own last commit. Half of
+	// a tombstone's life is left for the restore itself, and for clocks that differ.
+	case l.end > p.Offset+1 && now.Sub(p.Current).Abs() > l.tombstoneLife/2:
+		return p, "the local copy is so old that compaction may have removed tombstones that it never saw"
+	}
+	return p, ""
+}
+
+// A Job is the restore of one task.
+type Job struct {
+	Cluster   *cluster.Cluster
+	DB        *statestore.DB
+	Task      statestore.TaskID
+	Changelog *cluster.Topic
+	// LogID is what positions hold as the changelog's topic id.
+	LogID     [16]byte
+	Partition int32
+	// Committed is where the group's offset says that the changelog ends; 0 if it does not say.
+	Committed int64
+	// Turns is shared by the jobs of a process. Its capacity is how many may hold a decoded batch at once.
+	Turns  chan struct{}
+	Logger *slog.Logger
+	// Progress is told of records applied, and of the offsets that are left.
+	Progress func(records int, left int64)
+}
+
+// Run restores, and returns the position reached. No earlier owner of the task
+// may be able to commit any more. If ctx ends, a later Run goes on from there.
+func (j Job) Run(ctx context.Context) (Position, error) {
+	began := time.Now()
+	log, err := j.describe(ctx)
+	if err != nil {
+		return Position{}, err
+	}
+	from, rebuilt, err := j.localCopy(log, began)
+	if err != nil {
+		return Position{}, err
+	}
+	faults.Pass(faults.RestoreBegun)
+	reached, records, err := j.replay(ctx, from, log.end)
+	if err != nil {
+		return Position{}, err
+	}
+	if reached.Offset < j.Committed {
+		return Position{}, fmt.Errorf("the changelog gave out at offset %d, before the last commit at %d", reached.Offset, j.Committed)
+	}
+	if took := time.Since(began); records > 0 {
+		j.Logger.Info("restored", "records", records, "from", from.Offset, "rebuilt", rebuilt, "took", took.Round(time.Millisecond))
+		if took > log.tombstoneLife/2 {
+			j.Logger.Warn("a restore should take far less than the changelog's delete.retention.ms; raise it", "topic", j.Changelog.Name)
+		}
+	}
+	faults.Pass(faults.RestoreDone)
+	return reached, nil
+}
+
+func (j Job) describe(ctx context.Context) (log changelog, err error) {
+	p := cluster.Partition{Topic: j.Changelog.Name, Index: j.Partition}
+	log = changelog{topicID: j.LogID, tombstoneLife: j.Changelog.TombstoneLife()}
+	// The end is the high watermark. The last stable offset can lie before the
+	// last commit, whose marker may still be on its way.
+	if log.end, err = j.Cluster.Offset(ctx, cluster.LogEnd, p); err != nil {
+		return log, err
+	}
+	if log.end > 0 {
+		if log.start, err = j.Cluster.Offset(ctx, cluster.LogStart, p); err != nil {
+			return log, err
+		}
+	}
+	if j.Committed > 0 && (log.end < j.Committed || log.start >= log.end) {
+		return log, cluster.LostChangelog(p, j.Committed, log.start, log.end)
+	}
+	return log, nil
+}
+
+// localCopy returns where to read from, after dropping a copy that cannot be trusted.
+func (j Job) localCopy(log changelog, now time.Time) (from Position, rebuilt bool, err error) {
+	stored, err := j.DB.Position(j.Task)
+	if err != nil {
+		return from, false, err
+	}
+	from, objection := log.resume(stored, now)
+	if objection == "" {
+		return from, false, nil
+	}
+	if stored != nil || log.end > 0 {
+		j.Logger.Info("rebuilding from the changelog", "because", objection, "offsets", log.end-log.start)
+	}
+	if stored != nil {
+		err = j.DB.Drop(j.Task)
+	}
+	return Position{TopicID: log.topicID, Offset: log.start, Current: now}, true, err
+}
+
+// replay applies the changelog batch by batch, each atomically with its position.
+func (j Job) replay(ctx context.Context, at Position, end int64) (reached Position, records int64, err error) {
+	if at.Offset >= end {
+		return at, 0, nil
+	}
+	j.Progress(0, end-at.Offset)
+	defer j.Progress(0, 0)
+	wake := make(chan struct{}, 1)
+	cursor := j.Cluster.Fetcher.Open(j.Changelog.Partition(j.Partition), at.Offset, end, wake)
+	defer cursor.Close()
+	var changes []statestore.Change
+	err = j.readAll(ctx, cursor, func(batch *fetch.Batch) error {
+		for r := batch.Next(); r != nil; r = batch.Next() {
+			changes, at.Offset = append(changes, statestore.Change{Key: r.Key, Value: r.Value}), r.Offset+1
+		}
+		if len(changes) == 0 {
+			return nil
+		}
+		err := j.DB.Restore(j.Task, changes, at.Encode())
+		j.Progress(len(changes), end-at.Offset)
+		clear(changes)
+		changes, records = changes[:0], records+int64(len(changes))
+		faults.Pass(faults.RestoreBatch)
+		return err
+	})
+	return at, records, err
+}
+
+// longestTransaction is the most that a pipeline's own may stay open.
+const longestTransaction = 10 * time.Second
+
+// readAll says so while it waits for a transaction that should have ended.
+func (j Job) readAll(ctx context.Context, cursor *fetch.Cursor, use func(*fetch.Batch) error) error {
+	for {
+		from := cursor.Position()
+		spell, cancel := context.WithTimeoutCause(ctx, longestTransaction, errSpellOver)
+		err := cursor.ReadAll(spell, j.Turns, use)
+		if cancel(); !errors.Is(err, errSpellOver) {
+			return err
+		}
+		if cursor.Position() == from && !cursor.Standing(time.Now()).Behind {
+			j.Logger.Warn("the restore waits for an open transaction; if this lasts, look for it with kafka-transactions.sh find-hanging",
+				"topic", j.Changelog.Name, "partition", j.Partition, "offset", from)
+		}
+	}
+}
+
+var errSpellOver = errors.New("time to see whether the restore moves")

@@ -1,0 +1,120 @@
+package runtime
+
+import (
+	"errors"
+	"fmt"
+	"testing"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus/testutil"
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/mullion/mullion/internal/runtime/cluster"
+	"github.com/mullion/mullion/internal/testutil/kafkatest"
+)
+
+func TestIdleInstancesAgreeAndThenFallSilent(t *testing.T) {
+	r := newRig(t)
+	var instances []*process
+	for range 4 {
+		instances = append(instances, r.start(r.Plan(windowed("idle_after: 100ms")), Options{}))
+	}
+	for _, p := range instances {
+		p.awaitTasks(1)
+	}
+	r.sendAt(0, 0, 1000, 2000)
+	r.awaitResults(2)
+	kafkatest.Eventually(t, func() error {
+		commits := r.observe(kmsg.EndTxn, kmsg.OffsetCommit)
+		defer commits.Remove()
+		// Long enough for each instance to have seen the others, and answered.
+		time.Sleep(pollInterval + 2*tick)
+		if commits.Hits() > 0 {
+			return fmt.Errorf("%d commits with no input", commits.Hits())
+		}
+		return nil
+	})
+	r.awaitResults(2)
+}
+
+// An instance that died leaves its claim behind, and records may have come since.
+func TestAClaimToBeIdleCountsOnlyWhileABrokerConfirmsIt(t *testing.T) {
+	r := newRig(t)
+	p := r.Plan(windowed("idle_after: 1ms"))
+	r.sendAt(0, 5000)
+	running := r.start(p, Options{})
+	running.awaitTasks(4)
+	s, partition := running.current.Load(), cluster.Partition{Topic: "in", Index: 0}
+	kafkatest.Eventually(t, func() error {
+		if progress, _, err := s.cluster.Settled(t.Context(), partition); err != nil || progress.IdleAt != 1 {
+			return errors.Join(err, errors.New("no claim"))
+		}
+		return nil
+	})
+	running.stop()
+
+	c, err := cluster.Connect(t.Context(), p, running.Logger)
+	kafkatest.Must(t, err)
+	defer c.Close()
+	observer := newPacer(&session{instance: running.instance, ctx: t.Context(), cluster: c, view: s.view})
+	want := func(idle bool, when string) {
+		t.Helper()
+		observer.poll([]cluster.Partition{partition}, true)
+		if got := observer.partitions[0]; got.Idle != idle || got.Watermark != day+4999 {
+			t.Errorf("%s: got %+v", when, got)
+		}
+	}
+	want(true, "at its end")
+	outage := r.Fault(failing(kmsg.ListOffsets, kerr.UnknownServerError, -1))
+	want(false, "out of reach")
+	outage.Remove()
+	want(true, "back in reach")
+	r.sendAt(0, 6000)
+	want(false, "with a record waiting")
+}
+
+func every(step, n int) []int {
+	times := make([]int, n)
+	for i := range times {
+		times[i] = i * step
+	}
+	return times
+}
+
+func TestAPartitionFarAheadWaitsUntilTheOtherIsRead(t *testing.T) {
+	r := newRig(t)
+	const records = 3 * driftStride
+	r.sendAt(0, every(10, records)...)
+	r.sendAt(1, 0) // it ends far behind, which must not keep the other waiting for ever
+	stuck := failingOn("in", kmsg.Fetch, kerr.KafkaStorageError, -1)
+	stuck.Partitions = []int32{1}
+	outage := r.Fault(stuck)
+	p := r.start(r.Plan(windowed("max_drift: 1s")), Options{StopAtEnd: true, Flush: true})
+	kafkatest.Eventually(t, func() error {
+		if testutil.ToFloat64(p.metrics.DriftPauses) == 0 {
+			return errors.New("no pause")
+		}
+		return nil
+	})
+	time.Sleep(2 * tick)
+	if read := r.GroupInfo("p").Commits["in"][0].Offset; read >= 2*driftStride {
+		t.Errorf("it read on to offset %d", read)
+	}
+	outage.Remove()
+	kafkatest.Must(t, p.wait())
+	r.awaitResults(records / 100)
+}
+
+func TestAnEmptyPartitionPausesNoOther(t *testing.T) {
+	r := newRig(t)
+	const records = 2 * driftStride
+	r.sendAt(0, every(10, records)...)
+	r.start(r.Plan(windowed("max_drift: 1s")), Options{}).awaitTasks(4)
+	kafkatest.Eventually(t, func() error {
+		if read := r.GroupInfo("p").Commits["in"][0].Offset; read != records {
+			return fmt.Errorf("it stopped at offset %d", read)
+		}
+		return nil
+	})
+}

@@ -1,0 +1,118 @@
+package server
+
+import (
+	"context"
+	"embed"
+	"encoding/json"
+	"fmt"
+	"net"
+	"net/http"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/promhttp"
+
+	"github.com/mullion/mullion/internal/admin"
+	"github.com/mullion/mullion/internal/plan"
+	"github.com/mullion/mullion/internal/server/lookup"
+)
+
+//go:embed page
+var page embed.FS
+
+// contentPolicy lets the page load and reach nothing but this server.
+const contentPolicy = "default-src 'none'; script-src 'self'; style-src 'self'; connect-src 'self'; img-src data:; " +
+	"base-uri 'none'; form-action 'none'; frame-ancestors 'none'"
+
+// An Instance is what a Server shows. Its functions are called concurrently.
+type Instance struct {
+	Plan    *plan.Plan
+	Metrics *Metrics
+	// ID may be empty until the instance has reached Kafka.
+	ID func() string
+	// Ready returns why the instance is not working, or nil.
+	Ready func() error
+	// Survey asks Kafka how the tasks of all instances stand.
+	Survey func(context.Context) ([]Partition, error)
+	LookUp func(context.Context, *lookup.Query) (*lookup.Answer, error)
+}
+
+// A Partition is a task of any instance.
+type Partition struct {
+	admin.Task
+	// Blocked is set if it has been read up to a transaction that is still open.
+	Blocked bool `json:"blocked"`
+
+	// The Server adds the rest. Behind is set if it has more to read than what has only just come.
+	Behind bool `json:"behind"`
+	// Only this instance's tasks are known to be paused or to restore.
+	Paused  bool     `json:"paused"`
+	Restore *Restore `json:"restore"`
+}
+
+// A Server answers the probes, and serves the metrics, the status page and the state.
+type Server struct {
+	// Address is the one that was bound.
+	Address string
+	http    *http.Server
+}
+
+// Serve starts a server at the plan's http.listen.
+func Serve(in Instance) (*Server, error) {
+	if _, err := in.Plan.Config.HTTP.ReadToken(); err != nil {
+		return nil, err
+	}
+	listener, err := net.Listen("tcp", in.Plan.Config.HTTP.Listen)
+	if err != nil {
+		return nil, fmt.Errorf("cannot serve metrics: %w. Choose another address with --listen or http.listen", err)
+	}
+	s := &Server{Address: listener.Addr().String(), http: &http.Server{
+		Handler: routes(in), ReadHeaderTimeout: 10 * time.Second, WriteTimeout: time.Minute, IdleTimeout: 2 * time.Minute,
+	}}
+	go func() { _ = s.http.Serve(listener) }() // it ends with Close
+	return s, nil
+}
+
+func routes(in Instance) http.Handler {
+	in.Metrics.factory.NewGaugeFunc(
+		prometheus.GaugeOpts{Name: "ready", Help: "1 if the instance is in the group and its tasks are restored."},
+		func() float64 { return truth(in.Ready() == nil) })
+
+	mux := http.NewServeMux()
+	mux.Handle("GET /metrics", promhttp.HandlerFor(in.Metrics.registry, promhttp.HandlerOpts{}))
+	// A restart cures neither a long restore nor a broker outage, so these are healthy.
+	mux.HandleFunc("GET /healthz", probe(func() error { return nil }))
+	mux.HandleFunc("GET /readyz", probe(in.Ready))
+	mux.Handle("GET /status", newStatusHandler(in))
+	mux.Handle("GET /state/{step...}", newStateHandler(in))
+	mux.HandleFunc("GET /{$}", func(w http.ResponseWriter, r *http.Request) { http.ServeFileFS(w, r, page, "page/status.html") })
+	mux.Handle("GET /page/", http.FileServerFS(page))
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		w.Header().Set("Content-Security-Policy", contentPolicy)
+		w.Header().Set("X-Content-Type-Options", "nosniff")
+		w.Header().Set("Cache-Control", "no-store")
+		mux.ServeHTTP(w, r)
+	})
+}
+
+func probe(check func() error) http.HandlerFunc {
+	return func(w http.ResponseWriter, _ *http.Request) {
+		if err := check(); err != nil {
+			http.Error(w, err.Error(), http.StatusServiceUnavailable)
+			return
+		}
+		_, _ = fmt.Fprintln(w, "ok")
+	}
+}
+
+// writeJSON leaves < and & as a sink would write them. No browser takes the answer for a page.
+func writeJSON[T *Status | *lookup.Answer | *lookup.Error](w http.ResponseWriter, status int, body T) {
+	w.Header().Set("Content-Type", "application/json")
+	w.WriteHeader(status)
+	encoder := json.NewEncoder(w)
+	encoder.SetEscapeHTML(false)
+	_ = encoder.Encode(body) // the client has gone
+}
+
+// Close stops the server.
+func (s *Server) Close() error { return s.http.Close() }
