@@ -8,7 +8,10 @@ import (
 	"github.com/mullion/mullion/aggregates"
 	"github.com/mullion/mullion/config"
 	"github.com/mullion/mullion/internal/operator"
-	"github.com/mullion/mullion/internal/operators"
+	"github.com/mullion/mullion/internal/operator/dedup"
+	"github.com/mullion/mullion/internal/operator/groupagg"
+	"github.com/mullion/mullion/internal/operator/keyed"
+	"github.com/mullion/mullion/internal/operator/topn"
 	"github.com/mullion/mullion/record"
 )
 
@@ -23,11 +26,11 @@ func (b *builder) aggregate(n *node, in *stream, c *config.Aggregate) {
 	n.out.updates = fmt.Sprintf("aggregate %q revises its results", n.ID)
 	n.loseTime("aggregate")
 
-	spec := operators.AggregateSpec{
-		Grouping: operators.Grouping{Input: in.schema, Key: positions(in.schema, n.key), TTL: b.expire(n, in, &c.Section, c.TTL)},
+	spec := groupagg.Spec{
+		Grouping: keyed.Grouping{Input: in.schema, Key: positions(in.schema, n.key), TTL: b.expire(n, in, &c.Section, c.TTL)},
 		Calls:    sel.bindCalls, Select: sel.bindResults, EveryChange: c.Emit == config.EveryChange,
 	}
-	n.New = func(env operator.Env) (operator.Operator, error) { return operators.NewAggregate(spec, env), nil }
+	n.New = func(env operator.Env) (operator.Operator, error) { return groupagg.New(spec, env), nil }
 	n.inspect = spec.Inspect
 	if !in.updating() && aggregates.Combinable(sel.bindCalls(&operator.Counters{})) && !spec.EveryChange && spec.TTL == 0 {
 		n.combine = &Combine{Calls: sel.bindCalls}
@@ -65,13 +68,13 @@ func entryNames[T any](entries []config.Named[T]) []config.Name {
 
 func (b *builder) top(n *node, in *stream, c *config.Top) {
 	b.group(n, in, &c.Section, "group_by", c.GroupBy)
-	spec := operators.TopSpec{
-		Grouping: operators.Grouping{Input: in.schema, Key: positions(in.schema, n.key), TTL: b.expire(n, in, &c.Section, c.TTL)},
+	spec := topn.Spec{
+		Grouping: keyed.Grouping{Input: in.schema, Key: positions(in.schema, n.key), TTL: b.expire(n, in, &c.Section, c.TTL)},
 		OrderBy:  b.orderBy(n, in, c.OrderBy), Limit: c.Limit, Ranked: c.Rank.Text != "", Updating: in.updating(),
 		PerWindow: !in.updating() && slices.ContainsFunc(in.windowMarks, func(bound string) bool { return slices.Contains(n.key, bound) }),
 		Lateness:  in.lateness.Milliseconds(),
 	}
-	n.New = func(env operator.Env) (operator.Operator, error) { return operators.NewTop(spec, env), nil }
+	n.New = func(env operator.Env) (operator.Operator, error) { return topn.New(spec, env), nil }
 	n.inspect, n.caption = spec.Inspect, fmt.Sprintf("the first %d", c.Limit)
 	n.wholeRows, n.storesRows = true, true
 	n.settings["limit"] = strconv.Itoa(c.Limit)
@@ -96,13 +99,13 @@ func (b *builder) top(n *node, in *stream, c *config.Top) {
 	n.loseTime("top")
 }
 
-func (b *builder) orderBy(n *node, in *stream, terms []config.Ordering) []operators.Order {
+func (b *builder) orderBy(n *node, in *stream, terms []config.Ordering) []topn.Order {
 	var names []config.Name
 	for _, term := range terms {
 		names = append(names, term.Field)
 	}
 	b.fields(in, names, "top.order_by")
-	var orders []operators.Order
+	var orders []topn.Order
 	var texts []string
 	for _, term := range terms {
 		i := in.schema.Index(term.Field.Text)
@@ -113,7 +116,7 @@ func (b *builder) orderBy(n *node, in *stream, terms []config.Ordering) []operat
 		if term.Descending {
 			text += " desc"
 		}
-		orders, texts = append(orders, operators.Order{Field: i, Descending: term.Descending}), append(texts, text)
+		orders, texts = append(orders, topn.Order{Field: i, Descending: term.Descending}), append(texts, text)
 	}
 	n.settings["order_by"] = list(texts)
 	return orders
@@ -135,8 +138,8 @@ func (b *builder) rank(n *node, in *stream, c *config.Top) {
 
 func (b *builder) deduplicate(n *node, in *stream, c *config.Deduplicate) {
 	b.group(n, in, &c.Section, "by", c.By)
-	spec := operators.DeduplicateSpec{
-		Grouping: operators.Grouping{Input: in.schema, Key: positions(in.schema, n.key)},
+	spec := dedup.Spec{
+		Grouping: keyed.Grouping{Input: in.schema, Key: positions(in.schema, n.key)},
 		KeepLast: c.Keep == "last",
 	}
 	if in.updating() {
@@ -144,7 +147,7 @@ func (b *builder) deduplicate(n *node, in *stream, c *config.Deduplicate) {
 	} else {
 		spec.TTL = b.expire(n, in, &c.Section, c.TTL)
 	}
-	n.New = func(env operator.Env) (operator.Operator, error) { return operators.NewDeduplicate(spec, env), nil }
+	n.New = func(env operator.Env) (operator.Operator, error) { return dedup.New(spec, env), nil }
 	n.inspect, n.caption = spec.Inspect, "keep: "+c.Keep
 	n.out.schema, n.out.opaque, n.out.windowMarks = in.schema, in.opaque, in.windowMarks
 	n.wholeRows, n.storesRows = true, spec.KeepLast

@@ -5,7 +5,7 @@ import (
 	"strings"
 
 	"github.com/mullion/mullion/internal/operator"
-	"github.com/mullion/mullion/internal/operators"
+	"github.com/mullion/mullion/internal/operator/keyed"
 	"github.com/mullion/mullion/record"
 	"github.com/mullion/mullion/windowing"
 )
@@ -24,7 +24,7 @@ type Outline struct {
 }
 
 // Inspect shows one group of a step. It is safe for concurrent use.
-type Inspect func(operators.Inspection) error
+type Inspect func(keyed.Inspection) error
 
 // Closing says what closes a step's windows.
 type Closing int
@@ -92,7 +92,7 @@ func (w *windowBuilder) outline(complete func(*operator.Counters) (windowing.Spe
 	default:
 		n.closing = Never
 	}
-	n.inspect = func(in operators.Inspection) error {
+	n.inspect = func(in keyed.Inspection) error {
 		spec, err := complete(&operator.Counters{})
 		if err != nil {
 			return err

@@ -8,7 +8,7 @@ import (
 
 	"github.com/mullion/mullion/internal/engine"
 	"github.com/mullion/mullion/internal/format"
-	"github.com/mullion/mullion/internal/operators"
+	"github.com/mullion/mullion/internal/operator/keyed"
 	"github.com/mullion/mullion/record"
 	"github.com/mullion/mullion/statestore"
 	"github.com/mullion/mullion/windowing"
@@ -80,7 +80,7 @@ func (q *Query) Read(ctx context.Context, snapshot *statestore.Store) (*Answer, 
 	if checkpoint.Flushing {
 		checkpoint.Watermark = record.EndOfTime
 	}
-	return w.Answer, q.step.Inspect(operators.Inspection{
+	return w.Answer, q.step.Inspect(keyed.Inspection{
 		Inspection: windowing.Inspection{
 			Region: snapshot.Region(q.step.Region), Watermark: checkpoint.Watermark, Key: record.AppendRow(nil, q.key), After: q.after,
 			Show: w.addWindow,

@@ -1,4 +1,4 @@
-package operators_test
+package keyed_test
 
 import (
 	"errors"
@@ -9,12 +9,14 @@ import (
 
 	"github.com/mullion/mullion/aggregates"
 	"github.com/mullion/mullion/internal/operator"
-	"github.com/mullion/mullion/internal/operators"
+	"github.com/mullion/mullion/internal/operator/dedup"
+	"github.com/mullion/mullion/internal/operator/keyed"
+	"github.com/mullion/mullion/internal/operator/topn"
 	"github.com/mullion/mullion/record"
 	"github.com/mullion/mullion/statestore"
 )
 
-var highestFirst = []operators.Order{{Field: nField, Descending: true}}
+var highestFirst = []topn.Order{{Field: nField, Descending: true}}
 
 // A story's lines are "command => what it emits or answers". A row is written user/n/tag.
 var stories = map[string]struct {
@@ -47,7 +49,7 @@ var stories = map[string]struct {
 		insert a/0/x =>
 		commit       =>
 		orphans      => 1`},
-	"the whole stream is one group": {aggregateOf(operators.Grouping{Input: schema}, true, call("max", nField, true)), `
+	"the whole stream is one group": {aggregateOf(keyed.Grouping{Input: schema}, true, call("max", nField, true)), `
 		insert a/1/x       => +I 1
 		update a/1/x b/2/x => -U 1, +U 2
 		delete b/2/x       => -D 2`},
@@ -62,7 +64,7 @@ var stories = map[string]struct {
 		watermark 18   => -D b 1, -D a 3
 		flush          =>
 		entries        => 2`},
-	"top without rank emits what crosses the limit": {topOf(operators.TopSpec{Grouping: byUser(0), OrderBy: highestFirst, Limit: 2, Updating: true}), `
+	"top without rank emits what crosses the limit": {topOf(topn.Spec{Grouping: byUser(0), OrderBy: highestFirst, Limit: 2, Updating: true}), `
 		insert a/5/x       => +I a 5 x
 		insert a/7/y       => +I a 7 y
 		insert a/5/z       =>
@@ -76,17 +78,17 @@ var stories = map[string]struct {
 		delete a/8/q       =>
 		update b/1/x b/2/x => +I b 2 x
 		orphans            => 2`},
-	"top with rank updates each place": {topOf(operators.TopSpec{Grouping: byUser(0), OrderBy: highestFirst, Limit: 2, Ranked: true, Updating: true}), `
+	"top with rank updates each place": {topOf(topn.Spec{Grouping: byUser(0), OrderBy: highestFirst, Limit: 2, Ranked: true, Updating: true}), `
 		insert a/5/x       => +I a 5 x 1
 		insert a/7/y       => -U a 5 x 1, +U a 7 y 1, +I a 5 x 2
 		update a/5/x a/6/x => -U a 5 x 2, +U a 6 x 2
 		delete a/7/y       => -U a 7 y 1, +U a 6 x 1, -D a 6 x 2`},
-	"top on insert-only input holds only its limit": {topOf(operators.TopSpec{Grouping: byUser(0), OrderBy: highestFirst, Limit: 1}), `
+	"top on insert-only input holds only its limit": {topOf(topn.Spec{Grouping: byUser(0), OrderBy: highestFirst, Limit: 1}), `
 		insert a/5/x => +I a 5 x
 		insert a/4/x =>
 		insert a/6/x => -D a 5 x, +I a 6 x
 		entries      => 2`},
-	"top per window emits once": {topOf(operators.TopSpec{Grouping: byUser(0), OrderBy: highestFirst, Limit: 2, Ranked: true, PerWindow: true, Lateness: 5}), `
+	"top per window emits once": {topOf(topn.Spec{Grouping: byUser(0), OrderBy: highestFirst, Limit: 2, Ranked: true, PerWindow: true, Lateness: 5}), `
 		insert v/1/x 19 =>
 		insert w/1/x 9  =>
 		insert w/3/y 9  =>
@@ -98,7 +100,7 @@ var stories = map[string]struct {
 		insert w/9/x 9  => late w 9 x
 		flush           => +I v 1 x 1
 		entries         => 0`},
-	"a dropped duplicate does not prolong its key": {deduplicateOf(operators.DeduplicateSpec{Grouping: byUser(10)}), `
+	"a dropped duplicate does not prolong its key": {deduplicateOf(dedup.Spec{Grouping: byUser(10)}), `
 		insert a/1/x 0  => +I a 1 x
 		insert a/2/x 8  =>
 		watermark 9     =>
@@ -211,7 +213,7 @@ func TestRetractionRepeatsWhatWasEmitted(t *testing.T) {
 
 func TestErrorsNameTheKey(t *testing.T) {
 	err := newTickingRig(t).operator.Receive(&record.Change{New: parseRow("a\nb/-1/x")})
-	if want := `key user="a\nb": aggregate function operators_test.ticking: negative`; err == nil || err.Error() != want {
+	if want := `key user="a\nb": aggregate function keyed_test.ticking: negative`; err == nil || err.Error() != want {
 		t.Errorf("got %v, want %s", err, want)
 	}
 }

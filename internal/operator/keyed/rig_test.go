@@ -1,4 +1,4 @@
-package operators_test
+package keyed_test
 
 import (
 	"errors"
@@ -8,7 +8,10 @@ import (
 
 	"github.com/mullion/mullion/aggregates"
 	"github.com/mullion/mullion/internal/operator"
-	"github.com/mullion/mullion/internal/operators"
+	"github.com/mullion/mullion/internal/operator/dedup"
+	"github.com/mullion/mullion/internal/operator/groupagg"
+	"github.com/mullion/mullion/internal/operator/keyed"
+	"github.com/mullion/mullion/internal/operator/topn"
 	"github.com/mullion/mullion/internal/testutil/statestoretest"
 	"github.com/mullion/mullion/record"
 )
@@ -26,32 +29,32 @@ var schema = record.Schema{
 	{Name: "tag", Type: record.Type{Kind: record.KindString}},
 }
 
-func byUser(ttl int64) operators.Grouping {
-	return operators.Grouping{Input: schema, Key: []int{userField}, TTL: ttl}
+func byUser(ttl int64) keyed.Grouping {
+	return keyed.Grouping{Input: schema, Key: []int{userField}, TTL: ttl}
 }
 
 type builder func(operator.Env) operator.Operator
 
-func topOf(spec operators.TopSpec) builder {
-	return func(env operator.Env) operator.Operator { return operators.NewTop(spec, env) }
+func topOf(spec topn.Spec) builder {
+	return func(env operator.Env) operator.Operator { return topn.New(spec, env) }
 }
 
-func deduplicateOf(spec operators.DeduplicateSpec) builder {
-	return func(env operator.Env) operator.Operator { return operators.NewDeduplicate(spec, env) }
+func deduplicateOf(spec dedup.Spec) builder {
+	return func(env operator.Env) operator.Operator { return dedup.New(spec, env) }
 }
 
 // aggregateOf selects the result of each call.
-func aggregateOf(g operators.Grouping, everyChange bool, calls ...aggregates.Call) builder {
+func aggregateOf(g keyed.Grouping, everyChange bool, calls ...aggregates.Call) builder {
 	var selected []func(record.Row) record.Value
 	for i := range calls {
 		selected = append(selected, func(row record.Row) record.Value { return row[len(g.Key)+i] })
 	}
-	spec := operators.AggregateSpec{
+	spec := groupagg.Spec{
 		Grouping: g, EveryChange: everyChange,
 		Calls:  func(*operator.Counters) []aggregates.Call { return calls },
 		Select: func(*operator.Counters) []func(record.Row) record.Value { return selected },
 	}
-	return func(env operator.Env) operator.Operator { return operators.NewAggregate(spec, env) }
+	return func(env operator.Env) operator.Operator { return groupagg.New(spec, env) }
 }
 
 func call(name string, field int, updating bool) aggregates.Call {

@@ -1,4 +1,4 @@
-package operators
+package groupagg
 
 import (
 	"bytes"
@@ -6,13 +6,14 @@ import (
 
 	"github.com/mullion/mullion/aggregates"
 	"github.com/mullion/mullion/internal/operator"
+	"github.com/mullion/mullion/internal/operator/keyed"
 	"github.com/mullion/mullion/record"
 	"github.com/mullion/mullion/statestore"
 )
 
 // aggregate keeps a running result per group.
 type aggregate struct {
-	keyed
+	keyed.Base
 	set         *aggregates.Set
 	selected    []func(record.Row) record.Value
 	everyChange bool
@@ -44,43 +45,45 @@ type changedGroup struct {
 	keyEnd int
 }
 
-// NewAggregate returns the operator of an aggregate step. It is also a Drainer
+// New returns the operator of an aggregate step. It is also a Drainer
 // and a PartialReceiver.
-func NewAggregate(spec AggregateSpec, env operator.Env) operator.Operator {
+func New(spec Spec, env operator.Env) operator.Operator { return newAggregate(spec, env) }
+
+func newAggregate(spec Spec, env operator.Env) *aggregate {
 	set := aggregates.NewSet(env.Region, spec.Calls(env.Counters), func() { env.Counters.Overflows++ })
 	return &aggregate{
-		keyed: newKeyed(spec.Grouping, env), set: set, selected: spec.Select(env.Counters), everyChange: spec.EveryChange,
-		groups: statestore.NewCells[aggregateCell](env.Region, groupsTag, aggregateCodec{set}),
+		Base: keyed.NewBase(spec.Grouping, env), set: set, selected: spec.Select(env.Counters), everyChange: spec.EveryChange,
+		groups: statestore.NewCells[aggregateCell](env.Region, keyed.GroupsTag, aggregateCodec{set}),
 		before: record.Row{}, after: record.Row{},
 	}
 }
 
 func (a *aggregate) Receive(c *record.Change) error {
-	if a.parts(c) {
-		return receiveParted(a, c, &a.half)
+	if a.ChangesGroup(c) {
+		return keyed.ReceiveHalves(a, c, &a.half)
 	}
-	key := a.keyOf(eitherRow(c))
+	key := a.KeyOf(keyed.EitherRow(c))
 	var cell *aggregateCell
 	if c.New != nil {
 		cell, _ = a.groups.Upsert(key)
 	} else {
 		cell = a.groups.Edit(key)
 	}
-	born := cell == nil || cell.group.Rows == 0
-	if c.Old != nil && born {
+	created := cell == nil || cell.group.Rows == 0
+	if c.Old != nil && created {
 		a.Counters.OrphanRetractions++
 		if c.New == nil {
 			return nil
 		}
 	} else if c.Old != nil {
 		if err := a.set.Retract(&cell.group, c.Old); err != nil {
-			return a.inGroup(key, err)
+			return a.WrapError(key, err)
 		}
 	}
 	if c.New != nil {
-		a.prolong(key, &cell.latest, born, c.NewTime)
+		a.RefreshTTL(key, &cell.latest, created, c.NewTime)
 		if err := a.set.Accumulate(&cell.group, c.New, a.Region.Arrival()); err != nil {
-			return a.inGroup(key, err)
+			return a.WrapError(key, err)
 		}
 	}
 	if cell.group.Rows == 0 {
@@ -92,23 +95,23 @@ func (a *aggregate) Receive(c *record.Change) error {
 
 func (a *aggregate) ReceivePartial(key []byte, time int64, partial *aggregates.Group) error {
 	cell, _ := a.groups.Upsert(key)
-	a.prolong(key, &cell.latest, cell.group.Rows == 0, time)
+	a.RefreshTTL(key, &cell.latest, cell.group.Rows == 0, time)
 	if err := a.set.MergePartial(&cell.group, partial); err != nil {
-		return a.inGroup(key, err)
+		return a.WrapError(key, err)
 	}
 	return a.noteChange(key, cell)
 }
 
-func (a *aggregate) AdvanceWatermark(watermark int64) error { return a.advanceTTL(watermark, a) }
+func (a *aggregate) AdvanceWatermark(watermark int64) error { return a.AdvanceTTL(watermark, a) }
 
-func (a *aggregate) deadline(key []byte) (int64, bool) {
+func (a *aggregate) Deadline(key []byte) (int64, bool) {
 	if cell := a.groups.Get(key); cell != nil {
 		return cell.latest + a.TTL, true
 	}
 	return 0, false
 }
 
-func (a *aggregate) expire(key []byte) error {
+func (a *aggregate) Expire(key []byte) error {
 	cell := a.groups.Edit(key)
 	a.set.Reset(&cell.group)
 	return a.noteChange(key, cell)
@@ -149,11 +152,11 @@ func (a *aggregate) publish(key []byte, cell *aggregateCell) error {
 		if !cell.live {
 			return nil
 		}
-		a.before = appendStored(appendStored(a.before[:0], key), cell.emitted)
-		return a.emitUpdating(a.before, nil)
+		a.before = keyed.AppendStored(keyed.AppendStored(a.before[:0], key), cell.emitted)
+		return a.EmitUpdating(a.before, nil)
 	}
 	if err := a.compute(key, cell); err != nil {
-		return a.inGroup(key, err)
+		return a.WrapError(key, err)
 	}
 	a.stored = record.AppendRow(a.stored[:0], a.after[len(a.Key):])
 	var before record.Row
@@ -161,17 +164,17 @@ func (a *aggregate) publish(key []byte, cell *aggregateCell) error {
 		if bytes.Equal(a.stored, cell.emitted) {
 			return nil
 		}
-		a.before = appendStored(append(a.before[:0], a.after[:len(a.Key)]...), cell.emitted)
+		a.before = keyed.AppendStored(append(a.before[:0], a.after[:len(a.Key)]...), cell.emitted)
 		before = a.before
 	}
-	err := a.emitUpdating(before, a.after)
+	err := a.EmitUpdating(before, a.after)
 	cell.emitted, cell.live = append(cell.emitted[:0], a.stored...), true
 	return err
 }
 
 // compute leaves the group's output row in a.after.
 func (a *aggregate) compute(key []byte, cell *aggregateCell) (err error) {
-	if a.results, err = a.set.Results(appendStored(a.results[:0], key), &cell.group); err != nil {
+	if a.results, err = a.set.Results(keyed.AppendStored(a.results[:0], key), &cell.group); err != nil {
 		return err
 	}
 	a.after = append(a.after[:0], a.results[:len(a.Key)]...)

@@ -1,17 +1,18 @@
-package operators
+package dedup
 
 import (
 	"bytes"
 	"unsafe"
 
 	"github.com/mullion/mullion/internal/operator"
+	"github.com/mullion/mullion/internal/operator/keyed"
 	"github.com/mullion/mullion/record"
 	"github.com/mullion/mullion/statestore"
 )
 
 // deduplicate keeps the first or the last row of each key.
 type deduplicate struct {
-	keyed
+	keyed.Base
 	keepLast bool
 	seen     *statestore.Cells[seenCell]
 
@@ -25,56 +26,58 @@ type seenCell struct {
 	row []byte
 }
 
-// NewDeduplicate returns the operator of a deduplicate step.
-func NewDeduplicate(spec DeduplicateSpec, env operator.Env) operator.Operator {
+// New returns the operator of a deduplicate step.
+func New(spec Spec, env operator.Env) operator.Operator { return newDeduplicate(spec, env) }
+
+func newDeduplicate(spec Spec, env operator.Env) *deduplicate {
 	return &deduplicate{
-		keyed: newKeyed(spec.Grouping, env), keepLast: spec.KeepLast,
-		seen: statestore.NewCells[seenCell](env.Region, groupsTag, seenCodec{}),
+		Base: keyed.NewBase(spec.Grouping, env), keepLast: spec.KeepLast,
+		seen: statestore.NewCells[seenCell](env.Region, keyed.GroupsTag, seenCodec{}),
 	}
 }
 
 func (d *deduplicate) Receive(c *record.Change) error {
-	key := d.keyOf(c.New)
+	key := d.KeyOf(c.New)
 	if !d.keepLast && d.seen.Get(key) != nil {
 		d.Counters.Duplicates++
 		return nil
 	}
-	cell, born := d.seen.Upsert(key)
-	d.prolong(key, &cell.latest, born, c.NewTime)
+	cell, created := d.seen.Upsert(key)
+	d.RefreshTTL(key, &cell.latest, created, c.NewTime)
 	if !d.keepLast {
 		return d.Host.Emit(c)
 	}
 	d.stored = record.AppendRow(d.stored[:0], c.New)
 	var before record.Row
-	if !born {
+	if !created {
 		if bytes.Equal(d.stored, cell.row) {
 			d.Counters.Duplicates++
 			return nil
 		}
-		d.before = appendStored(d.before[:0], cell.row)
+		d.before = keyed.AppendStored(d.before[:0], cell.row)
 		before = d.before
 	}
-	err := d.emitUpdating(before, c.New)
+	err := d.EmitUpdating(before, c.New)
 	cell.row = append(cell.row[:0], d.stored...)
 	return err
 }
 
-func (d *deduplicate) AdvanceWatermark(watermark int64) error { return d.advanceTTL(watermark, d) }
+func (d *deduplicate) AdvanceWatermark(watermark int64) error { return d.AdvanceTTL(watermark, d) }
 
-func (d *deduplicate) deadline(key []byte) (int64, bool) {
+func (d *deduplicate) Deadline(key []byte) (int64, bool) {
 	if cell := d.seen.Get(key); cell != nil {
 		return cell.latest + d.TTL, true
 	}
 	return 0, false
 }
 
-func (d *deduplicate) expire(key []byte) error {
+func (d *deduplicate) Expire(key []byte) error {
 	defer d.seen.Delete(key)
 	if !d.keepLast {
 		return nil
 	}
-	d.before = appendStored(d.before[:0], d.seen.Get(key).row)
-	return d.emitUpdating(d.before, nil)
+	d.before = keyed.AppendStored(d.before[:0], d.seen.Get(key).row)
+	return d.EmitUpdating(d.before, nil)
 }
 
 // seenCodec stores the highest event time, then the row.

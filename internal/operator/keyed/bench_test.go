@@ -1,11 +1,12 @@
-package operators_test
+package keyed_test
 
 import (
 	"fmt"
 	"testing"
 
 	"github.com/mullion/mullion/internal/operator"
-	"github.com/mullion/mullion/internal/operators"
+	"github.com/mullion/mullion/internal/operator/dedup"
+	"github.com/mullion/mullion/internal/operator/topn"
 	"github.com/mullion/mullion/record"
 )
 
@@ -36,9 +37,9 @@ func newQuietRig(tb testing.TB, build builder) (*rig, *quietHost) {
 var steadyOperators = map[string]builder{
 	"aggregate":              aggregateOf(byUser(1000), false, call("sum", nField, false), call("last_value", tagField, false)),
 	"aggregate_every_change": aggregateOf(byUser(0), true, call("sum", nField, false), call("last_value", tagField, false)),
-	"deduplicate_first":      deduplicateOf(operators.DeduplicateSpec{Grouping: byUser(1000)}),
-	"deduplicate_last":       deduplicateOf(operators.DeduplicateSpec{Grouping: byUser(1000), KeepLast: true}),
-	"top_not_entered":        topOf(operators.TopSpec{Grouping: byUser(0), OrderBy: []operators.Order{{Field: nField}}, Limit: 1}),
+	"deduplicate_first":      deduplicateOf(dedup.Spec{Grouping: byUser(1000)}),
+	"deduplicate_last":       deduplicateOf(dedup.Spec{Grouping: byUser(1000), KeepLast: true}),
+	"top_not_entered":        topOf(topn.Spec{Grouping: byUser(0), OrderBy: []topn.Order{{Field: nField}}, Limit: 1}),
 }
 
 func steadyRows(tb testing.TB, build builder) (send func()) {
@@ -83,7 +84,7 @@ func BenchmarkRetractTop(b *testing.B) {
 
 func benchmarkRetractTop(b *testing.B, rows, distinct int64) {
 	const changesPerCommit = 2000
-	spec := operators.TopSpec{Grouping: byUser(0), OrderBy: []operators.Order{{Field: nField}}, Limit: 1, Ranked: true, Updating: true}
+	spec := topn.Spec{Grouping: byUser(0), OrderBy: []topn.Order{{Field: nField}}, Limit: 1, Ranked: true, Updating: true}
 	r, host := newQuietRig(b, topOf(spec))
 	insertion, deletion := record.Change{New: record.Row{{}, {}, {}}}, record.Change{}
 	add := func(i int64) {
@@ -113,7 +114,7 @@ func benchmarkRetractTop(b *testing.B, rows, distinct int64) {
 // last row out. Firings and commits are included.
 func BenchmarkEnterWindowTop(b *testing.B) {
 	const limit, rowsPerWindow = 10, 2000
-	spec := operators.TopSpec{Grouping: byUser(0), OrderBy: []operators.Order{{Field: nField, Descending: true}}, Limit: limit, PerWindow: true}
+	spec := topn.Spec{Grouping: byUser(0), OrderBy: []topn.Order{{Field: nField, Descending: true}}, Limit: limit, PerWindow: true}
 	r, host := newQuietRig(b, topOf(spec))
 	c := record.Change{New: parseRow("a/0/x")}
 	b.ReportAllocs()

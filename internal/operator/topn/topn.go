@@ -1,16 +1,17 @@
-package operators
+package topn
 
 import (
 	"bytes"
 
 	"github.com/mullion/mullion/internal/operator"
+	"github.com/mullion/mullion/internal/operator/keyed"
 	"github.com/mullion/mullion/record"
 	"github.com/mullion/mullion/statestore"
 )
 
 // top keeps the first rows of each group, and emits every change to them.
 type top struct {
-	keyed
+	keyed.Base
 	order   []Order
 	ranked  bool
 	groups  *statestore.Cells[topCell]
@@ -22,11 +23,11 @@ type top struct {
 	before, after       record.Row
 }
 
-// NewTop returns the operator of a top step.
-func NewTop(spec TopSpec, env operator.Env) operator.Operator {
+// New returns the operator of a top step.
+func New(spec Spec, env operator.Env) operator.Operator {
 	t := &top{
-		keyed: newKeyed(spec.Grouping, env), order: spec.OrderBy, ranked: spec.Ranked,
-		groups:  statestore.NewCells[topCell](env.Region, groupsTag, topCodec{}),
+		Base: keyed.NewBase(spec.Grouping, env), order: spec.OrderBy, ranked: spec.Ranked,
+		groups:  statestore.NewCells[topCell](env.Region, keyed.GroupsTag, topCodec{}),
 		ranking: ranking{limit: int64(spec.Limit), updating: spec.Updating},
 	}
 	if spec.PerWindow {
@@ -36,10 +37,10 @@ func NewTop(spec TopSpec, env operator.Env) operator.Operator {
 }
 
 func (t *top) Receive(c *record.Change) error {
-	if t.parts(c) {
-		return receiveParted(t, c, &t.half)
+	if t.ChangesGroup(c) {
+		return keyed.ReceiveHalves(t, c, &t.half)
 	}
-	key := t.keyOf(eitherRow(c))
+	key := t.KeyOf(keyed.EitherRow(c))
 	cell := t.groups.Get(key)
 	held := c.Old != nil && t.find(cell, c.Old)
 	if c.Old != nil && !held {
@@ -55,13 +56,13 @@ func (t *top) Receive(c *record.Change) error {
 			return nil
 		}
 	}
-	cell, born := t.groups.Upsert(key)
+	cell, created := t.groups.Upsert(key)
 	t.ranking.open(t.Region, cell)
 	if held {
 		t.ranking.remove(t.old)
 	}
 	if c.New != nil {
-		if t.prolong(key, &cell.latest, born, c.NewTime); !t.ignores(cell) {
+		if t.RefreshTTL(key, &cell.latest, created, c.NewTime); !t.ignores(cell) {
 			t.insert(c.New, sortKeyEnd)
 		}
 	}
@@ -131,7 +132,7 @@ func (t *top) emitDifference(before, after []entry) error {
 		if i < len(before) && i < len(after) && bytes.Equal(before[i].row, after[i].row) {
 			continue
 		}
-		if err := t.emitUpdating(t.output(&t.before, before, i), t.output(&t.after, after, i)); err != nil {
+		if err := t.EmitUpdating(t.output(&t.before, before, i), t.output(&t.after, after, i)); err != nil {
 			return err
 		}
 	}
@@ -143,22 +144,22 @@ func (t *top) output(buffer *record.Row, list []entry, i int) record.Row {
 	if i >= len(list) {
 		return nil
 	}
-	if *buffer = appendStored((*buffer)[:0], list[i].row); t.ranked {
+	if *buffer = keyed.AppendStored((*buffer)[:0], list[i].row); t.ranked {
 		*buffer = append(*buffer, record.Int(int64(i+1)))
 	}
 	return *buffer
 }
 
-func (t *top) AdvanceWatermark(watermark int64) error { return t.advanceTTL(watermark, t) }
+func (t *top) AdvanceWatermark(watermark int64) error { return t.AdvanceTTL(watermark, t) }
 
-func (t *top) deadline(key []byte) (int64, bool) {
+func (t *top) Deadline(key []byte) (int64, bool) {
 	if cell := t.groups.Get(key); cell != nil {
 		return cell.latest + t.TTL, true
 	}
 	return 0, false
 }
 
-func (t *top) expire(key []byte) error { return t.emitDifference(t.take(key), nil) }
+func (t *top) Expire(key []byte) error { return t.emitDifference(t.take(key), nil) }
 
 // take deletes a group, and returns its rows within the limit.
 func (t *top) take(key []byte) []entry {
@@ -185,14 +186,14 @@ func (w *windowTop) Receive(c *record.Change) error {
 	if c.NewTime+w.lateness <= w.Watermark {
 		return w.Host.Late(c)
 	}
-	key, sortKeyEnd := w.keyOf(c.New), w.place(c.New)
+	key, sortKeyEnd := w.KeyOf(c.New), w.place(c.New)
 	if w.ignores(w.groups.Get(key)) {
 		return nil
 	}
-	cell, born := w.groups.Upsert(key)
-	if born {
+	cell, created := w.groups.Upsert(key)
+	if created {
 		cell.latest = c.NewTime
-		w.expiries.Add(c.NewTime+w.lateness, key)
+		w.Timers.Add(c.NewTime+w.lateness, key)
 	}
 	w.ranking.open(w.Region, cell)
 	w.insert(c.New, sortKeyEnd)
@@ -201,22 +202,22 @@ func (w *windowTop) Receive(c *record.Change) error {
 
 func (w *windowTop) AdvanceWatermark(watermark int64) error {
 	w.Watermark = watermark
-	return w.fire(w)
+	return w.FireTimers(w)
 }
 
-func (w *windowTop) deadline(key []byte) (int64, bool) {
+func (w *windowTop) Deadline(key []byte) (int64, bool) {
 	if cell := w.groups.Get(key); cell != nil {
 		return cell.latest + w.lateness, true
 	}
 	return 0, false
 }
 
-func (w *windowTop) expire(key []byte) error {
+func (w *windowTop) Expire(key []byte) error {
 	time := w.groups.Get(key).latest
 	rows := w.take(key)
 	for i := range rows {
-		w.out = record.Change{New: w.output(&w.after, rows, i), NewTime: time}
-		if err := w.Host.Emit(&w.out); err != nil {
+		w.half = record.Change{New: w.output(&w.after, rows, i), NewTime: time}
+		if err := w.Host.Emit(&w.half); err != nil {
 			return err
 		}
 	}

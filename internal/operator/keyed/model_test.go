@@ -1,4 +1,4 @@
-package operators_test
+package keyed_test
 
 import (
 	"cmp"
@@ -9,7 +9,8 @@ import (
 
 	"pgregory.net/rapid"
 
-	"github.com/mullion/mullion/internal/operators"
+	"github.com/mullion/mullion/internal/operator/dedup"
+	"github.com/mullion/mullion/internal/operator/topn"
 	"github.com/mullion/mullion/record"
 )
 
@@ -66,11 +67,11 @@ func aggregateSubject(s subject, everyChange bool) subject {
 
 // topSubject orders by n descending, and with a limit of 1 by tag too. Without that, distinct rows tie.
 func topSubject(s subject, limit int, ranked bool) subject {
-	order := []operators.Order{{Field: nField, Descending: true}}
+	order := []topn.Order{{Field: nField, Descending: true}}
 	if limit == 1 {
-		order = append(order, operators.Order{Field: tagField, Descending: ranked})
+		order = append(order, topn.Order{Field: tagField, Descending: ranked})
 	}
-	s.build = topOf(operators.TopSpec{Grouping: byUser(s.ttl), OrderBy: order, Limit: limit, Ranked: ranked, Updating: s.updating})
+	s.build = topOf(topn.Spec{Grouping: byUser(s.ttl), OrderBy: order, Limit: limit, Ranked: ranked, Updating: s.updating})
 	s.query = func(rows []record.Row) []record.Row {
 		rows = slices.SortedStableFunc(slices.Values(rows), func(a, b record.Row) (result int) {
 			for _, term := range order {
@@ -93,7 +94,7 @@ func topSubject(s subject, limit int, ranked bool) subject {
 }
 
 func deduplicateSubject(s subject, keepLast bool) subject {
-	s.build = deduplicateOf(operators.DeduplicateSpec{Grouping: byUser(s.ttl), KeepLast: keepLast})
+	s.build = deduplicateOf(dedup.Spec{Grouping: byUser(s.ttl), KeepLast: keepLast})
 	s.dropsDuplicates = !keepLast
 	s.query = func(rows []record.Row) []record.Row { return rows[len(rows)-1:] }
 	return s

@@ -1,0 +1,30 @@
+// Package groupagg is the operator of an aggregate step, or of GROUP BY with no window. It keeps a running
+// result for each group, and emits the changes to it.
+package groupagg
+
+import (
+	"github.com/mullion/mullion/aggregates"
+	"github.com/mullion/mullion/internal/operator"
+	"github.com/mullion/mullion/internal/operator/keyed"
+	"github.com/mullion/mullion/record"
+)
+
+// Spec describes an aggregate step. Its output is the key's fields, then one field for each entry of Select.
+type Spec struct {
+	keyed.Grouping
+	// Calls and Select bind the step's expressions to one task's counters.
+	// Select reads a row of the key's fields, then the result of each call.
+	Calls  func(*operator.Counters) []aggregates.Call
+	Select func(*operator.Counters) []func(record.Row) record.Value
+	// EveryChange emits at each input change, instead of at each commit.
+	EveryChange bool
+}
+
+// Inspect gives the row that the step last emitted for the group.
+func (spec Spec) Inspect(in keyed.Inspection) error {
+	if cell := newAggregate(spec, in.Env()).groups.Get(in.Key); cell != nil {
+		in.Found(spec.Expiry(cell.latest))
+		in.Result(keyed.AppendStored(keyed.AppendStored(nil, in.Key), cell.emitted))
+	}
+	return nil
+}

@@ -1,0 +1,53 @@
+// Package topn is the operator of a top step. It keeps the first rows of each group in some order.
+package topn
+
+import (
+	"github.com/mullion/mullion/internal/operator/keyed"
+	"github.com/mullion/mullion/record"
+)
+
+// Spec describes a top step. Its output is the input's fields and, if Ranked, the position from 1.
+type Spec struct {
+	keyed.Grouping
+	OrderBy []Order
+	Limit   int
+	Ranked  bool
+	// Updating is set if the input has retractions.
+	Updating bool
+	// PerWindow is set if the input is the insert-only result of an event-time
+	// window, grouped by its bounds. Each group is then emitted once, when the
+	// watermark reaches its rows' event time plus Lateness, the window's
+	// allowed lateness in milliseconds. TTL has no effect.
+	PerWindow bool
+	Lateness  int64
+}
+
+// An Order is one term of order_by. Nulls come last in either direction.
+type Order struct {
+	Field      int
+	Descending bool
+}
+
+// Inspect gives the rows within the limit, in order.
+func (spec Spec) Inspect(in keyed.Inspection) error {
+	spec.PerWindow = false // it stores the same
+	t := New(spec, in.Env()).(*top)
+	cell := t.groups.Get(in.Key)
+	if cell == nil {
+		return nil
+	}
+	in.Found(spec.Expiry(cell.latest))
+	t.ranking.open(t.Region, cell)
+	var rank int64
+	for _, stored := range t.ranking.byPlace.All() {
+		rank++
+		row := keyed.AppendStored(nil, stored)
+		if spec.Ranked {
+			row = append(row, record.Int(rank))
+		}
+		if !in.Result(row) || rank == t.ranking.limit {
+			break
+		}
+	}
+	return nil
+}
