@@ -16,7 +16,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/mullion/mullion/bench"
-	"github.com/mullion/mullion/internal/runtime/cluster"
+	"github.com/mullion/mullion/internal/kafka"
 	"github.com/mullion/mullion/internal/testutil/kraft"
 )
 
@@ -106,7 +106,7 @@ func (l *lab) createTopic(ctx context.Context, name, cleanup string) error {
 		if len(topics[name].Partitions) == bench.Partitions {
 			return nil
 		}
-		if !cluster.Sleep(ctx, pollInterval) {
+		if !kafka.Sleep(ctx, pollInterval) {
 			return fmt.Errorf("waiting for %s: %w", name, context.Cause(ctx))
 		}
 	}

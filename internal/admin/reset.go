@@ -10,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/mullion/mullion/internal/kafka"
 	"github.com/mullion/mullion/internal/plan"
 	"github.com/mullion/mullion/internal/runtime/cluster"
 	"github.com/mullion/mullion/internal/runtime/statedir"
@@ -108,7 +109,7 @@ func awaitEmptyGroup(ctx context.Context, c *cluster.Cluster, p *plan.Plan, dir 
 			warned = true
 			logger.Info("waiting to see whether the group's members are running", "members", strings.Join(others, ", "), "at_most", patience)
 		}
-		if !cluster.Sleep(ctx, 250*time.Millisecond) {
+		if !kafka.Sleep(ctx, 250*time.Millisecond) {
 			return ctx.Err()
 		}
 	}

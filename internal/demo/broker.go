@@ -9,8 +9,8 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kfake"
 
+	"github.com/mullion/mullion/internal/kafka"
 	"github.com/mullion/mullion/internal/plan"
-	"github.com/mullion/mullion/internal/runtime/cluster"
 )
 
 const (
@@ -52,7 +52,7 @@ func (b *broker) keepSmall(ctx context.Context, written []plan.Topic) error {
 			topics = append(topics, topic.Name)
 		}
 	}
-	for cluster.Sleep(ctx, trimInterval) {
+	for kafka.Sleep(ctx, trimInterval) {
 		if err := b.trim(topics); err != nil {
 			return err
 		}

@@ -8,7 +8,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"github.com/mullion/mullion/internal/runtime/cluster"
+	"github.com/mullion/mullion/internal/kafka"
 )
 
 // windowSize is that of pipeline.yaml.
@@ -19,7 +19,7 @@ var users = [2]string{"ana", "bo"}
 // placeOrders sends an order a second. It starts a window in the past, so that results come at once.
 func placeOrders(ctx context.Context, client *kgo.Client) error {
 	var next time.Time
-	for second := 0; cluster.Sleep(ctx, time.Until(next)); second++ {
+	for second := 0; kafka.Sleep(ctx, time.Until(next)); second++ {
 		if time.Since(next) > time.Minute { // at the start, and after the machine has slept
 			next, second = time.Now().Truncate(windowSize).Add(-windowSize), 0
 		}

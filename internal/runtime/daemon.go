@@ -20,8 +20,8 @@ import (
 
 	"github.com/mullion/mullion/internal/format"
 	"github.com/mullion/mullion/internal/format/registry"
+	"github.com/mullion/mullion/internal/kafka"
 	"github.com/mullion/mullion/internal/plan"
-	"github.com/mullion/mullion/internal/runtime/cluster"
 	"github.com/mullion/mullion/internal/runtime/statedir"
 	"github.com/mullion/mullion/internal/server"
 )
@@ -130,10 +130,10 @@ func (in *instance) supervise(ctx context.Context) error {
 		if time.Since(began) > time.Minute {
 			failures = 0
 		}
-		pause := cluster.Backoff(failures + 3)
+		pause := kafka.Backoff(failures + 3)
 		in.metrics.Recoveries.Inc()
 		in.Logger.Warn("recovering from the last commit", "cause", err, "in", pause.Round(time.Millisecond))
-		if !cluster.Sleep(ctx, pause) {
+		if !kafka.Sleep(ctx, pause) {
 			return nil
 		}
 	}

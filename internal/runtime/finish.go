@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/mullion/mullion/internal/faults"
+	"github.com/mullion/mullion/internal/kafka"
 	"github.com/mullion/mullion/internal/kafka/fetch"
 	"github.com/mullion/mullion/internal/runtime/cluster"
 )
@@ -92,7 +93,7 @@ func (s *session) finish(finished chan<- struct{}) error {
 		if !errors.Is(err, errStopped) || s.ctx.Err() != nil {
 			return err
 		}
-		cluster.Sleep(s.ctx, tick)
+		kafka.Sleep(s.ctx, tick)
 	}
 }
 

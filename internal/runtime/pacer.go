@@ -7,6 +7,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/mullion/mullion/internal/kafka"
 	"github.com/mullion/mullion/internal/plan"
 	"github.com/mullion/mullion/internal/runtime/cluster"
 	"github.com/mullion/mullion/internal/runtime/watermark"
@@ -182,7 +183,7 @@ func (p *pacer) release() {
 }
 
 func (p *pacer) run() error {
-	for p.timed && cluster.Sleep(p.s.ctx, tick) {
+	for p.timed && kafka.Sleep(p.s.ctx, tick) {
 		if elsewhere, drifting := p.toPoll(); len(elsewhere) > 0 {
 			p.poll(elsewhere, drifting)
 		}

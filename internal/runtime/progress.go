@@ -6,7 +6,7 @@ import (
 
 	"github.com/dustin/go-humanize"
 
-	"github.com/mullion/mullion/internal/runtime/cluster"
+	"github.com/mullion/mullion/internal/kafka"
 )
 
 const (
@@ -62,7 +62,7 @@ func (s *session) showProgress() error {
 	var m meter
 	var logged time.Time
 	restores := map[*task]bool{}
-	for cluster.Sleep(s.ctx, tick) {
+	for kafka.Sleep(s.ctx, tick) {
 		now := time.Now()
 		activity, done, total := s.activity(restores)
 		m.read(activity, done, total, now)

@@ -4,6 +4,7 @@ import (
 	"context"
 	"time"
 
+	"github.com/mullion/mullion/internal/kafka"
 	"github.com/mullion/mullion/internal/runtime/cluster"
 	"github.com/mullion/mullion/statestore"
 )
@@ -17,7 +18,7 @@ const (
 // keepUp does the chores that no record waits for.
 func (s *session) keepUp() error {
 	unowned := map[statestore.TaskID]time.Time{}
-	for cluster.Sleep(s.ctx, upkeepInterval) {
+	for kafka.Sleep(s.ctx, upkeepInterval) {
 		if err := s.cluster.Denied(); err != nil {
 			return err
 		}

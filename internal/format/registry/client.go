@@ -25,7 +25,6 @@ import (
 
 	"github.com/mullion/mullion/config"
 	"github.com/mullion/mullion/internal/kafka"
-	"github.com/mullion/mullion/internal/runtime/cluster"
 )
 
 const (
@@ -119,7 +118,7 @@ func (c *Client) persist(ctx context.Context, ask func() error) error {
 		if ctx.Err() == nil {
 			c.logger.Warn("waiting for the schema registry", "cause", err)
 		}
-		if !cluster.Sleep(ctx, cluster.Backoff(failures+3)) {
+		if !kafka.Sleep(ctx, kafka.Backoff(failures+3)) {
 			return ctx.Err()
 		}
 	}

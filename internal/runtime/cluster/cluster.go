@@ -8,7 +8,6 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"math/rand/v2"
 	"slices"
 	"strings"
 	"sync"
@@ -73,14 +72,8 @@ func (c *Cluster) ClientOptions(more ...kgo.Opt) []kgo.Opt {
 		// The defaults take seconds to notice a new topic, leader or coordinator.
 		kgo.MetadataMinAge(50 * time.Millisecond),
 		kgo.MetadataMaxAge(30 * time.Second),
-		kgo.RetryBackoffFn(Backoff),
+		kgo.RetryBackoffFn(kafka.Backoff),
 	}, more)
-}
-
-// Backoff returns the pause after some failures in a row.
-func Backoff(failures int) time.Duration {
-	pause := min(10*time.Millisecond<<min(failures, 8), 2*time.Second)
-	return pause - rand.N(pause/4)
 }
 
 // Connect reaches the plan's brokers, or says within seconds that it cannot.
@@ -118,7 +111,7 @@ func (c *Cluster) greet(ctx context.Context) error {
 	req.Topics = []kmsg.MetadataRequestTopic{} // nil would mean all
 	resp, err := req.RequestWith(ctx, c.client)
 	// A refused connection comes back at once, and may be only a broker that is restarting.
-	for failures := 0; err != nil && c.gate.Denied() == nil && failures < 7 && Sleep(ctx, Backoff(failures)); failures++ {
+	for failures := 0; err != nil && c.gate.Denied() == nil && failures < 7 && kafka.Sleep(ctx, kafka.Backoff(failures)); failures++ {
 		resp, err = req.RequestWith(ctx, c.client)
 	}
 	if err != nil {
@@ -190,18 +183,8 @@ func persist[T any](ctx context.Context, attempt func() (T, error)) (T, error) {
 		if !kerr.IsRetriable(err) && !errors.Is(err, errPending) {
 			return result, err
 		}
-		if !Sleep(ctx, min(Backoff(failures), 250*time.Millisecond)) {
+		if !kafka.Sleep(ctx, min(kafka.Backoff(failures), 250*time.Millisecond)) {
 			return result, err
 		}
-	}
-}
-
-// Sleep waits, and reports false if ctx ended first.
-func Sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-time.After(d):
-		return true
-	case <-ctx.Done():
-		return false
 	}
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kadm"
 
 	"github.com/mullion/mullion/internal/engine"
+	"github.com/mullion/mullion/internal/kafka"
 	"github.com/mullion/mullion/internal/plan"
 )
 
@@ -85,7 +86,7 @@ func (c *Cluster) Inspect(ctx context.Context) (*View, error) {
 	const looks, pause = 3, 250 * time.Millisecond
 	for look := 1; ; look++ {
 		v, err := c.inspectOnce(ctx)
-		if _, refused := errors.AsType[*RefusalError](err); !refused || look == looks || !Sleep(ctx, pause) {
+		if _, refused := errors.AsType[*RefusalError](err); !refused || look == looks || !kafka.Sleep(ctx, pause) {
 			return v, err
 		}
 	}

@@ -12,7 +12,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/mullion/mullion/internal/faults"
-	"github.com/mullion/mullion/internal/runtime/cluster"
+	"github.com/mullion/mullion/internal/kafka"
 )
 
 // A Member is the process's place in the consumer group. The group's
@@ -117,7 +117,7 @@ func retry(ctx context.Context, step func() error) error {
 		err := step()
 		passing := kerr.IsRetriable(err) || errors.Is(err, kerr.ConcurrentTransactions) ||
 			errors.Is(err, kerr.IllegalGeneration) || errors.Is(err, kerr.RebalanceInProgress)
-		if !passing || !cluster.Sleep(ctx, min(cluster.Backoff(failures)/2, 100*time.Millisecond)) {
+		if !passing || !kafka.Sleep(ctx, min(kafka.Backoff(failures)/2, 100*time.Millisecond)) {
 			return err
 		}
 	}
