@@ -5,6 +5,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/mullion/mullion/internal/operator"
 	"github.com/mullion/mullion/internal/testutil/statestoretest"
 	"github.com/mullion/mullion/record"
 )
@@ -32,7 +33,7 @@ func newBenchWithin(tb testing.TB, memory int64, s setting, keys int) *bench {
 	if s.Function == "" {
 		selectCalls(&spec, "count", "sum", "max")
 	}
-	h.op = must(NewOperator(spec, Env{Region: h.store.Store.Region(1), Host: h, Watermark: record.StartOfTime}))
+	h.op = must(NewOperator(spec, operator.Env{Region: h.store.Store.Region(1), Host: h, Watermark: record.StartOfTime}))
 	for i := range keys {
 		h.keys = append(h.keys, record.String(fmt.Sprint("key-", i)))
 	}

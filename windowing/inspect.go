@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/mullion/mullion/aggregates"
+	"github.com/mullion/mullion/internal/operator"
 	"github.com/mullion/mullion/record"
 	"github.com/mullion/mullion/statestore"
 )
@@ -20,8 +21,8 @@ type Inspection struct {
 	Key []byte
 	// After leaves out the windows that end by then.
 	After int64
-	// Rest is called between reads, and may evict. Its error ends the inspection.
-	Rest func() error
+	// Yield is called between reads, and may evict. Its error ends the inspection.
+	Yield func() error
 	// Show takes a window, which is lent, and reports whether to go on.
 	Show func(*Held) bool
 }
@@ -53,7 +54,7 @@ const maxFolded = 10_000
 func Inspect(spec Spec, in Inspection) error { return inspect(spec, in, prefersPanes(&spec)) }
 
 func inspect(spec Spec, in Inspection, inPanes bool) (err error) {
-	o := assemble(spec, Env{Region: in.Region, Watermark: in.Watermark}, inPanes)
+	o := assemble(spec, operator.Env{Region: in.Region, Watermark: in.Watermark}, inPanes)
 	o.key = in.Key
 	defer o.guard(&err)
 	return o.windows.inspect(&in)
@@ -64,7 +65,7 @@ const beyond = 0xFF
 
 func (t *table) inspect(in *Inspection) error {
 	for id, c := range t.cellsOfKey(in) {
-		if err := in.Rest(); err != nil {
+		if err := in.Yield(); err != nil {
 			return t.fromHost(err)
 		}
 		if c == nil || c.window.End <= in.After {
@@ -195,7 +196,7 @@ func (p *panes) inspect(in *Inspection) error {
 	}
 	var sweep slider
 	for p.window = p.series.next(after); p.window.Start <= l.newest(); p.window = p.series.next(after) {
-		if err := in.Rest(); err != nil {
+		if err := in.Yield(); err != nil {
 			return p.fromHost(err)
 		}
 		if err := p.gather(l, &sweep, p.window); err != nil {

@@ -51,7 +51,7 @@ func (r *rig) inspect(key []byte, after int64) (lines []string) {
 	r.check(r.store.Snapshot(func(store *statestore.Store) error {
 		return inspect(r.spec(), Inspection{
 			Region: store.Region(1), Watermark: r.watermark, Key: key, After: after, Show: show,
-			Rest: func() error { store.Evict(); return nil },
+			Yield: func() error { store.Evict(); return nil },
 		}, r.inPanes)
 	}))
 	return lines

@@ -8,35 +8,9 @@ import (
 	"strings"
 
 	"github.com/mullion/mullion/aggregates"
+	"github.com/mullion/mullion/internal/operator"
 	"github.com/mullion/mullion/record"
-	"github.com/mullion/mullion/statestore"
 )
-
-// A Host is the task around an Operator. The changes that it gets are lent.
-type Host interface {
-	// Emit takes a change to the results.
-	Emit(c *record.Change) error
-	// Yield is called between firings, and within long ones, with the state
-	// consistent: the task may evict, commit and be killed here.
-	Yield() error
-	// Late takes a change that came after all its windows were dropped.
-	Late(c *record.Change) error
-}
-
-// Env is what a task gives to a new Operator.
-type Env struct {
-	Region statestore.Region
-	Host   Host
-	// Watermark is the last one whose AdvanceWatermark returned.
-	Watermark int64
-
-	// The rest is optional.
-	Logger  *slog.Logger
-	Metrics Metrics
-	// These count rows between windows, retractions that no window held, and
-	// aggregates that did not fit their type.
-	Unassigned, OrphanRetractions, Overflows *int64
-}
 
 // The tags of the collections, which the package comment describes.
 const (
@@ -76,7 +50,7 @@ type keeper interface {
 // A step is what an Operator shares with its keeper.
 type step struct {
 	spec Spec
-	env  Env
+	env  operator.Env
 	clocks
 	function WindowFunction[record.Row]
 	runtime  RuntimeContext
@@ -99,7 +73,7 @@ type step struct {
 }
 
 // NewOperator returns an operator that carries on from the state in env.Region, and opens its function.
-func NewOperator(spec Spec, env Env) (*Operator, error) {
+func NewOperator(spec Spec, env operator.Env) (*Operator, error) {
 	o, err := newOperator(spec, env, prefersPanes(&spec))
 	if err != nil {
 		return nil, err
@@ -107,7 +81,7 @@ func NewOperator(spec Spec, env Env) (*Operator, error) {
 	return o, nil
 }
 
-func newOperator(spec Spec, env Env, inPanes bool) (o *Operator, err error) {
+func newOperator(spec Spec, env operator.Env, inPanes bool) (o *Operator, err error) {
 	if problems := spec.Problems(); len(problems) > 0 {
 		return nil, errors.New(problems[0].Message)
 	}
@@ -117,9 +91,12 @@ func newOperator(spec Spec, env Env, inPanes bool) (o *Operator, err error) {
 }
 
 // assemble returns an operator whose function is not open.
-func assemble(spec Spec, env Env, inPanes bool) *Operator {
+func assemble(spec Spec, env operator.Env, inPanes bool) *Operator {
 	if env.Logger == nil {
 		env.Logger = slog.New(slog.DiscardHandler)
+	}
+	if env.Counters == nil {
+		env.Counters = &operator.Counters{}
 	}
 	if env.Metrics == nil {
 		env.Metrics = discarded{}
@@ -131,7 +108,7 @@ func assemble(spec Spec, env Env, inPanes bool) *Operator {
 		o.runtime.Params = spec.Apply.Params
 	}
 	if s := spec.Select; s != nil {
-		o.selector = &selector{Set: aggregates.NewSet(env.Region, s.Calls, func() { count(env.Overflows, 1) }), entries: s.Entries}
+		o.selector = &selector{Set: aggregates.NewSet(env.Region, s.Calls, func() { env.Counters.Overflows++ }), entries: s.Entries}
 	}
 	if inPanes {
 		o.windows = newPanes(&o.step)
@@ -300,12 +277,6 @@ func (s *step) place() string {
 		place += ", window " + s.window.String()
 	}
 	return place
-}
-
-func count(counter *int64, n int64) {
-	if counter != nil {
-		*counter += n
-	}
 }
 
 // clocks say how far time has come, and what that means for a window.

@@ -202,8 +202,8 @@ func (tr *trial) compare() {
 	if !slices.Equal(got, want) {
 		tr.t.Fatalf("got\n%s\nwant\n%s", strings.Join(got, "\n"), strings.Join(want, "\n"))
 	}
-	if tr.rig.unassigned != m.unassigned || tr.rig.orphans != m.orphans {
-		tr.t.Fatalf("%d unassigned and %d orphans, want %d and %d", tr.rig.unassigned, tr.rig.orphans, m.unassigned, m.orphans)
+	if tr.rig.counters.Unassigned != m.unassigned || tr.rig.counters.OrphanRetractions != m.orphans {
+		tr.t.Fatalf("%d unassigned and %d orphans, want %d and %d", tr.rig.counters.Unassigned, tr.rig.counters.OrphanRetractions, m.unassigned, m.orphans)
 	}
 }
 

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/mullion/mullion/aggregates"
+	"github.com/mullion/mullion/internal/operator"
 	"github.com/mullion/mullion/internal/testutil/statestoretest"
 	"github.com/mullion/mullion/record"
 	"github.com/mullion/mullion/statestore"
@@ -169,10 +170,10 @@ type rig struct {
 	// onRest may commit, and return errKilled.
 	onRest func() error
 
-	op                  *Operator
-	output              record.Schema
-	watermark, clock    int64
-	unassigned, orphans int64
+	op               *Operator
+	output           record.Schema
+	watermark, clock int64
+	counters         operator.Counters
 	// lines are the output, of which so many are committed.
 	lines     []string
 	committed int
@@ -196,8 +197,8 @@ func (r *rig) check(err error) {
 
 func (r *rig) start() *rig {
 	var err error
-	r.op, err = newOperator(r.spec(), Env{
-		Region: r.store.Store.Region(1), Host: r, Watermark: r.watermark, Unassigned: &r.unassigned, OrphanRetractions: &r.orphans,
+	r.op, err = newOperator(r.spec(), operator.Env{
+		Region: r.store.Store.Region(1), Host: r, Watermark: r.watermark, Counters: &r.counters,
 	}, r.inPanes)
 	r.check(err)
 	if t, ok := r.op.windows.(*table); ok && r.restAfter > 0 {

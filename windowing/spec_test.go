@@ -4,6 +4,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/mullion/mullion/internal/operator"
 	"github.com/mullion/mullion/record"
 )
 
@@ -29,7 +30,7 @@ func TestProblems(t *testing.T) {
 		if len(problems) != 1 || problems[0].Key != c.key || !strings.Contains(problems[0].Message, c.want) {
 			t.Errorf("got %q, want %q at %q", problems, c.want, c.key)
 		}
-		if _, err := NewOperator(spec, Env{}); err == nil {
+		if _, err := NewOperator(spec, operator.Env{}); err == nil {
 			t.Errorf("NewOperator accepted a spec that %s", c.want)
 		}
 	}

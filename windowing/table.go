@@ -119,7 +119,7 @@ func isUsers(t Trigger) bool {
 func (t *table) take(e Element, eventTime int64) (late bool, err error) {
 	windows, err := t.assign(e)
 	if len(windows) == 0 && err == nil {
-		count(t.env.Unassigned, 1)
+		t.env.Counters.Unassigned++
 	}
 	if len(windows) == 0 || err != nil {
 		return false, err
@@ -151,7 +151,7 @@ func (t *table) take(e Element, eventTime int64) (late bool, err error) {
 		held = held || changed
 	}
 	if !late && !held {
-		count(t.env.OrphanRetractions, 1)
+		t.env.Counters.OrphanRetractions++
 	}
 	return late, nil
 }
@@ -159,7 +159,7 @@ func (t *table) take(e Element, eventTime int64) (late bool, err error) {
 func (t *table) takePartial(time int64, partial *aggregates.Group) error {
 	windows, err := t.assign(Element{Time: time})
 	if len(windows) == 0 {
-		count(t.env.Unassigned, partial.Rows)
+		t.env.Counters.Unassigned += partial.Rows
 	}
 	for _, w := range windows {
 		t.window = w

@@ -209,10 +209,7 @@ func (w *windowBuilder) wire() {
 		if err != nil {
 			return nil, err
 		}
-		operator, err := windowing.NewOperator(spec, windowing.Env{
-			Region: env.Region, Host: env.Host, Watermark: env.Watermark, Logger: env.Logger, Metrics: env.Metrics,
-			Unassigned: &env.Counters.Unassigned, OrphanRetractions: &env.Counters.OrphanRetractions, Overflows: &env.Counters.Overflows,
-		})
+		operator, err := windowing.NewOperator(spec, env)
 		if err != nil {
 			return nil, err
 		}

@@ -84,7 +84,7 @@ func (q *Query) Read(ctx context.Context, snapshot *statestore.Store) (*Answer, 
 		Inspection: windowing.Inspection{
 			Region: snapshot.Region(q.step.Region), Watermark: checkpoint.Watermark, Key: record.AppendRow(nil, q.key), After: q.after,
 			Show: w.addWindow,
-			Rest: func() error {
+			Yield: func() error {
 				snapshot.Trim()
 				return context.Cause(ctx)
 			},
