@@ -17,11 +17,16 @@ import (
 //	0x04, 0x05       false, true
 //	0x06             double: 8 bytes, big-endian, with the bits made to sort
 //	0x07             decimal: the scale, then the high 64 bits as an int and the low as a uint
+//	0x08             bytes: as a string
+//	0x09, 0x0A, 0x0B array, map, row: the elements, then 00; a map's are key, value, key, ... in order of the keys
+//	0x0C             timestamp of more than three digits: milliseconds as an int, then nanoseconds as a uint
+//	0x0D, 0x0E       date, time: an int
 //	0x10+8-n, 0x19+n int, negative or not: the n low bytes, big-endian
 //	0x30+8-n, 0x39+n timestamp, likewise
 //
 // A uint is a byte n and then its n low bytes, big-endian.
 const (
+	tagEnd       = 0x00
 	tagNull      = 0x01
 	tagString    = 0x02
 	tagJSON      = 0x03
@@ -29,6 +34,13 @@ const (
 	tagTrue      = 0x05
 	tagDouble    = 0x06
 	tagDecimal   = 0x07
+	tagBytes     = 0x08
+	tagArray     = 0x09
+	tagMap       = 0x0A
+	tagRow       = 0x0B
+	tagNanos     = 0x0C
+	tagDate      = 0x0D
+	tagTime      = 0x0E
 	tagInt       = 0x10
 	tagTimestamp = 0x30
 	signedTags   = 18
@@ -46,6 +58,9 @@ func AppendValue(dst []byte, v Value) []byte {
 	case KindInt:
 		return appendSigned(dst, tagInt, v.Int())
 	case KindTimestamp:
+		if v.scale != 0 {
+			return AppendUint(AppendInt(append(dst, tagNanos), v.Int()), uint64(v.hi))
+		}
 		return appendSigned(dst, tagTimestamp, v.Int())
 	case KindBool:
 		return append(dst, tagFalse+byte(v.lo))
@@ -53,6 +68,15 @@ func AppendValue(dst []byte, v Value) []byte {
 		return binary.BigEndian.AppendUint64(append(dst, tagDouble), orderedBits(v.lo))
 	case KindDecimal:
 		return AppendUint(appendSigned(append(dst, tagDecimal, v.scale), tagInt, v.hi), v.lo)
+	case KindBytes:
+		return appendEscaped(append(dst, tagBytes), v.Text())
+	case KindArray, KindMap, KindRow:
+		dst = append(dst, tagArray+byte(v.kind-KindArray))
+		return append(append(dst, v.Text()...), tagEnd)
+	case KindDate:
+		return AppendInt(append(dst, tagDate), v.Int())
+	case KindTime:
+		return AppendInt(append(dst, tagTime), v.Int())
 	default:
 		return append(dst, tagNull)
 	}
@@ -105,7 +129,8 @@ func appendEscaped(dst []byte, s string) []byte {
 		if zero < 0 {
 			return append(append(dst, s...), 0x00, 0x01)
 		}
-		dst, s = append(append(dst, s[:zero]...), 0x00, 0xFF), s[zero+1:]
+		dst = append(append(dst, s[:zero]...), 0x00, 0xFF)
+		s = s[zero+1:]
 	}
 }
 
@@ -189,17 +214,79 @@ func (r *Reader) Value() Value {
 		}
 		return Value{form: form{kind: KindDouble}, lo: b &^ (1 << 63)}
 	case tag == tagDecimal:
-		if v := (Value{form: form{kind: KindDecimal, scale: r.Byte()}, hi: r.Int(), lo: r.Uint()}); v.scale <= MaxPrecision {
+		v := Value{form: form{kind: KindDecimal, scale: r.Byte()}, hi: r.Int(), lo: r.Uint()}
+		if v.scale <= MaxPrecision {
 			return v
 		}
 	case tag == tagNull:
 		return Value{}
+	case tag == tagBytes:
+		return Bytes(String(r.escaped()).Bytes())
+	case tag == tagArray, tag == tagMap, tag == tagRow:
+		return r.nested(KindArray + Kind(tag-tagArray))
+	case tag == tagNanos:
+		return nanoTimestamp(r.Int(), int64(r.Uint()))
+	case tag == tagDate:
+		return Date(r.Int())
+	case tag == tagTime:
+		return Time(r.Int())
 	}
 	r.fail()
 	return Value{}
 }
 
-func (r *Reader) fail() { r.rest, r.failed = nil, true }
+// nested reads the elements of an array, a map or a row, and the tag that ends them.
+func (r *Reader) nested(kind Kind) Value {
+	elements := r.rest
+	count := 0
+	for r.More() && r.rest[0] != tagEnd {
+		r.skip()
+		count++
+	}
+	if !r.More() || kind == KindMap && count%2 != 0 {
+		r.fail()
+		return Value{}
+	}
+	elements = elements[:len(elements)-len(r.rest)]
+	r.rest = r.rest[1:]
+	if kind == KindMap {
+		count /= 2
+	}
+	return nested(kind, elements, count)
+}
+
+// skip passes over one value. It does not recurse, so no input can exhaust the stack.
+func (r *Reader) skip() {
+	depth := 0
+	for r.More() {
+		switch tag := r.rest[0]; {
+		case tag == tagArray, tag == tagMap, tag == tagRow:
+			depth++
+			r.rest = r.rest[1:]
+		case tag == tagEnd && depth > 0:
+			depth--
+			r.rest = r.rest[1:]
+		case tag == tagString, tag == tagJSON, tag == tagBytes:
+			// Within the text, a zero is always followed by FF.
+			_, rest, found := bytes.Cut(r.rest, []byte{0x00, 0x01})
+			if !found {
+				r.fail()
+			}
+			r.rest = rest
+		default:
+			r.Value()
+		}
+		if depth == 0 {
+			return
+		}
+	}
+	r.fail()
+}
+
+func (r *Reader) fail() {
+	r.rest = nil
+	r.failed = true
+}
 
 func (r *Reader) signed(class byte) int64 {
 	switch {
@@ -233,7 +320,8 @@ func (r *Reader) escaped() string {
 			r.fail()
 			return ""
 		}
-		part, last := r.rest[:zero], r.rest[zero+1] != 0xFF
+		part := r.rest[:zero]
+		last := r.rest[zero+1] != 0xFF
 		r.rest = r.rest[zero+2:]
 		if !last {
 			unescaped = append(append(unescaped, part...), 0)

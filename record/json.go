@@ -1,21 +1,82 @@
 package record
 
 import (
-	"math"
 	"strings"
 	"unicode/utf8"
 )
 
-// AppendJSON appends the value as JSON. Timestamps, NaN and the infinities are
-// quoted, bytes that are not UTF-8 become U+FFFD, and json is left as it is.
+// AppendJSON appends the value as JSON. Timestamps, dates, times, NaN and the
+// infinities are quoted, bytes are in base64, text that is not UTF-8 becomes
+// U+FFFD, and json is left as it is.
+//
+// A value does not hold a row's field names, a float's width or a timestamp's
+// precision and zone; a row appears as an array. Type.AppendJSON has them.
 func (v Value) AppendJSON(dst []byte) []byte {
 	switch {
 	case v.kind == KindString:
 		return appendString(dst, v.Text())
-	case v.kind == KindTimestamp, v.kind == KindDouble && (math.IsNaN(v.Double()) || math.IsInf(v.Double(), 0)):
+	case v.quoted():
 		return append(v.AppendText(append(dst, '"')), '"')
 	}
 	return v.AppendText(dst)
+}
+
+// quoted reports whether JSON shows the value as a string that needs no escapes.
+func (v Value) quoted() bool {
+	const always = 1<<KindTimestamp | 1<<KindBytes | 1<<KindDate | 1<<KindTime
+	const exponent = 0x7FF << 52 // all ones in NaN and the infinities
+	return always>>v.kind&1 == 1 || v.kind == KindDouble && v.lo&exponent == exponent
+}
+
+// AppendJSON appends v, a value of this type, as JSON. Rows and maps are objects.
+func (t Type) AppendJSON(dst []byte, v Value) []byte {
+	switch {
+	case v.kind == KindString:
+		return appendString(dst, v.Text())
+	case v.quoted():
+		return append(t.AppendText(append(dst, '"'), v), '"')
+	}
+	return t.AppendText(dst, v)
+}
+
+func (t Type) appendNested(dst []byte, v Value) []byte {
+	if v.kind == KindMap {
+		return t.appendMap(dst, v)
+	}
+	fields := t.Fields()
+	named := t.Kind == KindRow && len(fields) == v.Len()
+	brackets := "[]"
+	if named {
+		brackets = "{}"
+	}
+	dst = append(dst, brackets[0])
+	for i, elem := range v.Elements() {
+		if i > 0 {
+			dst = append(dst, ',')
+		}
+		if named {
+			dst = append(appendString(dst, fields[i].Name), ':')
+		}
+		dst = t.child(i).AppendJSON(dst, elem)
+	}
+	return append(dst, brackets[1])
+}
+
+func (t Type) appendMap(dst []byte, v Value) []byte {
+	dst = append(dst, '{')
+	start := len(dst)
+	for key, value := range v.Entries() {
+		if len(dst) > start {
+			dst = append(dst, ',')
+		}
+		name := key.Text()
+		if key.kind != KindString {
+			name = string(t.Key().AppendText(nil, key))
+		}
+		dst = append(appendString(dst, name), ':')
+		dst = t.Elem().AppendJSON(dst, value)
+	}
+	return append(dst, '}')
 }
 
 // appendString does not use jx, whose writer would be allocated for each string.
@@ -32,7 +93,8 @@ func appendString(dst []byte, s string) []byte {
 		if c >= ' ' && c != '"' && c != '\\' {
 			continue
 		}
-		dst, plain = append(dst, s[plain:i]...), i+1
+		dst = append(dst, s[plain:i]...)
+		plain = i + 1
 		if known := strings.IndexByte(special, c); known >= 0 {
 			dst = append(dst, '\\', escapes[known])
 		} else {

@@ -43,14 +43,16 @@ func ParseDecimal(text string, precision, scale int) (Decimal, error) {
 	kept := len(whole) + exponent + scale
 	for i, significant := 0, 0; i < kept && (i < count || significant > 0); i++ {
 		if significant > 0 || digit(i) != 0 {
-			if significant++; significant > precision {
+			significant++
+			if significant > precision {
 				return Decimal{}, errTooManyDigits
 			}
 			d = d.timesPlus(10, digit(i))
 		}
 	}
 	if digit(kept) >= 5 {
-		if d = d.timesPlus(1, 1); !d.Fits(precision) {
+		d = d.timesPlus(1, 1)
+		if !d.Fits(precision) {
 			return Decimal{}, errTooManyDigits
 		}
 	}

@@ -7,7 +7,7 @@
 package record
 
 import (
-	"fmt"
+	"math"
 	"slices"
 )
 
@@ -24,21 +24,47 @@ const (
 	KindBool
 	KindTimestamp
 	KindJSON
+	KindBytes
+	KindDate
+	KindTime
+	KindArray
+	KindMap
+	KindRow
 )
 
-// String returns the kind's name in a pipeline file.
-func (k Kind) String() string {
-	return [...]string{"nil", "string", "int", "double", "decimal", "bool", "timestamp", "json"}[k]
+var kindNames = [...]string{
+	"nil", "string", "int", "double", "decimal", "bool", "timestamp", "json",
+	"bytes", "date", "time", "array", "map", "row",
 }
+
+// String returns the kind's name in a pipeline file.
+func (k Kind) String() string { return kindNames[k] }
 
 // Numeric reports whether the kind is int, double or decimal.
 func (k Kind) Numeric() bool { return k == KindInt || k == KindDouble || k == KindDecimal }
 
-// A Type describes the values of a field. Every type admits null.
+// Nested reports whether the kind is array, map or row.
+func (k Kind) Nested() bool { return k >= KindArray }
+
+// A Type describes the values of a field. Every type admits null. Types are
+// compared with ==.
+//
+// A Type with only its Kind set is the usual one of that kind: an int or a double
+// of 64 bits, or an instant in milliseconds. Functions such as IntType,
+// TimestampNTZ and ArrayOf return the others.
 type Type struct {
 	Kind Kind
 	// Precision and Scale are a decimal's digits in all and after the point.
 	Precision, Scale int
+	detail
+}
+
+// detail is zero for the usual type of each kind.
+type detail struct {
+	bits        uint8 // of a number narrower than 64 bits
+	extraDigits int8  // of a timestamp or a time: the digits after the second, less three
+	ntz         bool
+	children    *children
 }
 
 // DecimalType returns decimal(precision, scale).
@@ -46,20 +72,60 @@ func DecimalType(precision, scale int) Type {
 	return Type{Kind: KindDecimal, Precision: precision, Scale: scale}
 }
 
-// String returns the type as a pipeline file spells it.
-func (t Type) String() string {
-	if t.Kind == KindDecimal {
-		return fmt.Sprintf("decimal(%d,%d)", t.Precision, t.Scale)
+// IntType returns the integer type of 8, 16, 32 or 64 bits.
+func IntType(bits int) Type { return Type{Kind: KindInt, detail: detail{bits: uint8(bits % 64)}} }
+
+// FloatType returns the floating-point type of 32 or 64 bits. The values of the
+// former are the doubles that a float32 holds exactly.
+func FloatType(bits int) Type { return Type{Kind: KindDouble, detail: detail{bits: uint8(bits % 64)}} }
+
+// Bits returns the width of an integer or floating-point type.
+func (t Type) Bits() int {
+	if t.bits == 0 {
+		return 64
 	}
-	return t.Kind.String()
+	return int(t.bits)
 }
 
 // Admits reports whether v is a value of this type.
 func (t Type) Admits(v Value) bool {
-	if v.kind == KindDecimal && t.Kind == KindDecimal {
-		return v.Decimal().Scale() == t.Scale && v.Decimal().Fits(t.Precision)
+	if v.kind != t.Kind {
+		return v.IsNull()
 	}
-	return v.IsNull() || v.kind == t.Kind
+	switch t.Kind {
+	case KindDecimal:
+		return v.Decimal().Scale() == t.Scale && v.Decimal().Fits(t.Precision)
+	case KindInt:
+		unused := 64 - t.Bits()
+		return v.Int()<<unused>>unused == v.Int()
+	case KindDouble:
+		return t.bits == 0 || float64(float32(v.Double())) == v.Double() || math.IsNaN(v.Double())
+	case KindTimestamp:
+		return t.Timestamp(v.Int(), v.Nanos()).Equal(v)
+	case KindTime:
+		return 0 <= v.Int() && v.Int() < MillisPerDay && t.Time(v.Int()).Equal(v)
+	case KindArray, KindMap, KindRow:
+		return t.admitsElements(v)
+	default:
+		return true
+	}
+}
+
+func (t Type) admitsElements(v Value) bool {
+	if t.Kind == KindMap {
+		for key, value := range v.Entries() {
+			if !t.Key().Admits(key) || !t.Elem().Admits(value) {
+				return false
+			}
+		}
+		return true
+	}
+	for i, elem := range v.Elements() {
+		if !t.child(i).Admits(elem) {
+			return false
+		}
+	}
+	return t.Kind == KindArray || v.Len() == len(t.Fields())
 }
 
 // A Field is a named, typed position in a row.

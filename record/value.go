@@ -3,9 +3,7 @@ package record
 import (
 	"cmp"
 	"math"
-	"strconv"
 	"strings"
-	"time"
 	"unsafe"
 )
 
@@ -25,7 +23,7 @@ type Value struct {
 type form struct {
 	_     [0]func() // == would compare the addresses of strings
 	kind  Kind
-	scale uint8
+	scale uint8 // of a decimal, or MaxFractionDigits for a timestamp with nanoseconds
 }
 
 // String returns a string value.
@@ -57,8 +55,10 @@ func Bool(b bool) Value {
 	return Value{form: form{kind: KindBool}}
 }
 
-// Timestamp returns a timestamp value, from milliseconds since the epoch.
-func Timestamp(millis int64) Value { return Value{form: form{kind: KindTimestamp}, lo: uint64(millis)} }
+// Bytes returns a bytes value, which shares b's memory.
+func Bytes(b []byte) Value {
+	return Value{form: form{kind: KindBytes}, text: unsafe.SliceData(b), lo: uint64(len(b))}
+}
 
 // Kind returns the value's kind, which is KindNull for null.
 func (v Value) Kind() Kind { return v.kind }
@@ -66,7 +66,7 @@ func (v Value) Kind() Kind { return v.kind }
 // IsNull reports whether the value is null.
 func (v Value) IsNull() bool { return v.kind == KindNull }
 
-// Text returns the text of a string or json value.
+// Text returns the text of a string or json value, or the content of a bytes value.
 func (v Value) Text() string {
 	if v.text == nil {
 		return ""
@@ -74,7 +74,16 @@ func (v Value) Text() string {
 	return unsafe.String(v.text, int(v.lo))
 }
 
-// Int returns an int, or a timestamp's milliseconds since the epoch.
+// Bytes returns what Text does, without copying it. The caller must not change the bytes.
+func (v Value) Bytes() []byte {
+	if v.text == nil {
+		return nil
+	}
+	return unsafe.Slice(v.text, int(v.lo))
+}
+
+// Int returns an int, a timestamp's milliseconds since the epoch, a date's days
+// since the epoch, or a time's milliseconds since midnight.
 func (v Value) Int() int64 { return int64(v.lo) }
 
 // Bool returns a bool. Null is not true.
@@ -117,65 +126,23 @@ func (v Value) Equal(w Value) bool {
 }
 
 // Compare orders two values of one type, as their encodings do: null first,
-// strings by their bytes, and NaN after all other doubles.
+// strings by their bytes, NaN after all other doubles, and arrays, maps and rows
+// element by element.
 func (v Value) Compare(w Value) int {
 	if v.kind != w.kind {
 		return cmp.Compare(v.kind, w.kind)
 	}
 	switch v.kind {
-	case KindString, KindJSON:
+	case KindString, KindJSON, KindBytes, KindArray, KindMap, KindRow:
 		return strings.Compare(v.Text(), w.Text())
 	case KindDouble:
 		return cmp.Compare(orderedBits(v.lo), orderedBits(w.lo))
 	case KindDecimal:
 		return v.Decimal().Compare(w.Decimal())
 	default:
+		if v.lo == w.lo {
+			return cmp.Compare(v.hi, w.hi) // a timestamp's nanoseconds
+		}
 		return cmp.Compare(v.Int(), w.Int())
 	}
-}
-
-// String returns the value as AppendText writes it.
-func (v Value) String() string { return string(v.AppendText(nil)) }
-
-// AppendText appends the value as a sink's JSON shows it, but without quotes or escapes.
-func (v Value) AppendText(dst []byte) []byte {
-	switch v.kind {
-	case KindString, KindJSON:
-		return append(dst, v.Text()...)
-	case KindInt:
-		return strconv.AppendInt(dst, v.Int(), 10)
-	case KindDouble:
-		return appendDouble(dst, v.Double())
-	case KindDecimal:
-		return v.Decimal().appendText(dst)
-	case KindBool:
-		return strconv.AppendBool(dst, v.Bool())
-	case KindTimestamp:
-		return appendTimestamp(dst, v.Int())
-	default:
-		return append(dst, "null"...)
-	}
-}
-
-func appendDouble(dst []byte, f float64) []byte {
-	switch size := math.Abs(f); {
-	case math.IsInf(f, 1):
-		return append(dst, "Infinity"...)
-	case math.IsInf(f, -1):
-		return append(dst, "-Infinity"...)
-	case size != 0 && (size < 1e-6 || size >= 1e21):
-		return strconv.AppendFloat(dst, f, 'e', -1, 64)
-	case f == math.Trunc(f):
-		// The point keeps readers that infer types from taking it for an int.
-		return append(strconv.AppendFloat(dst, f, 'f', -1, 64), ".0"...)
-	default:
-		return strconv.AppendFloat(dst, f, 'f', -1, 64)
-	}
-}
-
-func appendTimestamp(dst []byte, millis int64) []byte {
-	// RFC3339 has a fast path in package time; a layout with a fraction has not.
-	dst = time.UnixMilli(millis).UTC().AppendFormat(dst, time.RFC3339)
-	fraction := (millis%1000 + 1000) % 1000
-	return append(dst[:len(dst)-1], '.', byte('0'+fraction/100), byte('0'+fraction/10%10), byte('0'+fraction%10), 'Z')
 }
