@@ -115,7 +115,7 @@ func bindExtreme(direction int) Factory {
 		case t.Kind == record.KindJSON:
 			return Function{}, errors.New("cannot order json values")
 		case call.Updating:
-			return withViews[retractableExtreme](t, p), nil
+			return withViews[retractableExtreme](t, p).keyedBy(t, multisetKeySize), nil
 		}
 		return inline[extreme](t, p).growingIf(holdsText(call)), nil
 	}
@@ -127,6 +127,8 @@ func bindEndValue(direction int) Factory {
 		switch {
 		case len(call.Args) == 2 && call.Args[1].Type.Kind == record.KindJSON:
 			return Function{}, errors.New("cannot order by json values")
+		case call.Updating && len(call.Args) == 2:
+			return withViews[retractableEndValue](t, p).keyedBy(call.Args[1].Type, sequenceKeySize), nil
 		case call.Updating:
 			return withViews[retractableEndValue](t, p), nil
 		}

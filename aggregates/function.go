@@ -54,6 +54,8 @@ type Function struct {
 	combines bool
 	// grows is set if the accumulator itself can be large.
 	grows bool
+	// keySize, if not nil, returns the size of the longest key of a view that the site's arguments need.
+	keySize func(*site) int
 
 	// state is the type of the accumulator. at casts a pointer to one, and clear empties it.
 	state reflect.Type

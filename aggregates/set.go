@@ -65,6 +65,8 @@ type Set struct {
 	sites  []site
 	layout reflect.Type
 	inline bool
+	// keyed lists the calls that can make a long key of a view.
+	keyed []*site
 	// empty stands in for the block of a group that has none.
 	empty Group
 }
@@ -88,6 +90,11 @@ func NewSet(r statestore.Region, calls []Call, onOverflow func()) *Set {
 	for i, call := range calls {
 		if first := slices.IndexFunc(calls, func(c Call) bool { return c.WhereText == call.WhereText }); first < i && call.WhereText != "" {
 			s.sites[i].chooser = &s.sites[first]
+		}
+	}
+	for i := range s.sites {
+		if s.sites[i].keySize != nil {
+			s.keyed = append(s.keyed, &s.sites[i])
 		}
 	}
 	s.open(&s.empty)
@@ -212,6 +219,13 @@ func (s *Set) Reset(g *Group) {
 			s.sites[i].clear(unsafe.Add(g.block, s.sites[i].offset))
 		}
 	}
+}
+
+// CopyViews completes a group that was decoded from another task's store: it copies the group's views from
+// there, and points g at the copies. It calls yield between slices, and g must not be stored until it returns.
+func (s *Set) CopyViews(g *Group, from statestore.Region, yield func() error) (err error) {
+	g.scope, err = s.region.CopyScope(from, g.scope, yield)
+	return err
 }
 
 // Append appends the stored form of g: its rows, its scope, then each accumulator.

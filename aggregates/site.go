@@ -42,19 +42,21 @@ type shared struct {
 func (c *site) in(g *Group) accumulator { return c.at(unsafe.Add(g.block, c.offset)) }
 
 // load computes the arguments, and reports whether the function takes the row.
-// Built-in functions skip one with a null argument.
 func (c *site) load(row record.Row) bool {
 	if c.chooser != nil {
 		if !c.chooser.chosen {
 			return false
 		}
 	} else if c.call.Where != nil {
-		if c.chosen = c.call.Where(row); !c.chosen {
+		c.chosen = c.call.Where(row)
+		if !c.chosen {
 			return false
 		}
 	}
 	for i, arg := range c.call.Args {
-		if c.args[i] = arg(row); c.args[i].IsNull() && c.user == nil {
+		c.args[i] = arg(row)
+		// Built-in functions skip a row with a null argument.
+		if c.args[i].IsNull() && c.user == nil {
 			return false
 		}
 	}

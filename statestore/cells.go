@@ -31,7 +31,7 @@ type Cells[T any] struct {
 
 // NewCells returns the collection that has the given tag in a region.
 func NewCells[T any](r Region, tag byte, codec CellCodec[T]) *Cells[T] {
-	return newCells(r.space(tag, false), codec)
+	return newCells(r.space(tag), codec)
 }
 
 func newCells[T any](sp *space, codec CellCodec[T]) *Cells[T] {
@@ -67,7 +67,7 @@ func (c *Cells[T]) Edit(key []byte) *T {
 	if e == nil {
 		return nil
 	}
-	e.touch()
+	e.markDirty()
 	return c.decoded(e)
 }
 
@@ -75,7 +75,7 @@ func (c *Cells[T]) Edit(key []byte) *T {
 func (c *Cells[T]) Upsert(key []byte) (value *T, created bool) {
 	e := c.space.findOrAdd(c.space.fullKey(key))
 	if e.live {
-		e.touch()
+		e.markDirty()
 		return c.decoded(e), false
 	}
 	fresh := &cell[T]{owner: c}
@@ -102,7 +102,7 @@ type OrderedCells[T any] struct{ Cells[T] }
 
 // NewOrderedCells returns the collection that has the given tag in a region.
 func NewOrderedCells[T any](r Region, tag byte, codec CellCodec[T]) *OrderedCells[T] {
-	return &OrderedCells[T]{*newCells(r.space(tag, true), codec)}
+	return &OrderedCells[T]{*newCells(r.space(tag).ordered(), codec)}
 }
 
 // Ascend yields the cells of [from, to) for reading, lowest first; a nil bound
@@ -125,9 +125,9 @@ func (c *OrderedCells[T]) walk(from, to []byte, reverse bool, yield func([]byte,
 	}
 	for found := range sp.scan(sp.prefix+string(from), upper, reverse) {
 		if found.cached == nil {
-			found.cached = sp.load(lend(found.key), found.cold)
+			found.cached = sp.load(bytesOf(found.key), found.cold)
 		}
-		if !yield(lend(found.key[len(sp.prefix):]), c.decoded(found.cached)) {
+		if !yield(bytesOf(found.key[len(sp.prefix):]), c.decoded(found.cached)) {
 			return
 		}
 	}

@@ -35,11 +35,11 @@ type cursor struct {
 	from, to string
 	reverse  bool
 
-	ahead  []item
-	next   int    // in ahead
-	shape  uint64 // of the space when ahead was read
-	passed string // the last key that was consumed, if from and to lag behind it
-	whole  bool   // ahead reaches the end of the range
+	ahead   []item
+	next    int    // in ahead
+	version uint64 // of the space when ahead was read
+	passed  string // the last key that was consumed, if from and to lag behind it
+	whole   bool   // ahead reaches the end of the range
 }
 
 // scan yields the live keys of [from, to).
@@ -56,12 +56,12 @@ func (sp *space) scan(from, to string, reverse bool) iter.Seq[item] {
 func (c *cursor) peek() (item, bool) {
 	for c.space.store.err == nil {
 		switch {
-		case c.shape != c.space.shape:
+		case c.version != c.space.version:
 			c.read(1)
 		case c.next < len(c.ahead):
 			found := &c.ahead[c.next]
 			if found.cached == nil {
-				found.cached = c.space.entries.get(lend(found.key))
+				found.cached = c.space.entries.get(bytesOf(found.key))
 			}
 			if found.cached == nil || found.cached.live {
 				return *found, true
@@ -92,7 +92,7 @@ func (c *cursor) read(limit int) {
 	default:
 		c.from = successor(c.passed)
 	}
-	c.ahead, c.next, c.shape, c.passed = c.ahead[:0], 0, sp.shape, ""
+	c.ahead, c.next, c.version, c.passed = c.ahead[:0], 0, sp.version, ""
 
 	from, to := c.from, c.to
 	take := func(key string, e *entry) bool {
@@ -192,7 +192,7 @@ func (w *coldWalk) stretch(from, to string) {
 			continue
 		}
 		found := item{key: string(key)}
-		found.cold = s.valueAt(it, lend(found.key))
+		found.cold = s.valueAt(it, bytesOf(found.key))
 		w.items, w.room, w.roomBytes = append(w.items, found), w.room-1, w.roomBytes-len(key)-len(found.cold)
 		if w.reverse {
 			w.noteGap(it, successor(found.key), to)

@@ -15,7 +15,7 @@ import (
 )
 
 const (
-	formatVersion = 1
+	formatVersion = 2
 	versionKey    = "v"
 	taskTag       = 't'
 	prefixSize    = 9 // of a task's keys
@@ -80,16 +80,24 @@ func (db *DB) checkVersion() error {
 		return err
 	}
 	if stored == nil {
-		return db.pebble.Set([]byte(versionKey), []byte(strconv.Itoa(formatVersion)), pebble.NoSync)
+		return db.stampVersion()
 	}
 	version, err := strconv.Atoi(string(stored))
-	if err != nil {
+	switch {
+	case err != nil:
 		return fmt.Errorf("%w: format version %q", errCorrupt, stored)
-	}
-	if version > formatVersion {
+	case version > formatVersion:
 		return fmt.Errorf("%w: version %d, not %d", ErrNewerFormat, version, formatVersion)
+	case version < formatVersion:
+		return db.stampVersion()
 	}
 	return nil
+}
+
+// stampVersion is all the migration that a directory of version 1 needs, since its entries are valid in
+// version 2. It comes before any other write, so that an older binary refuses whatever this one has written to.
+func (db *DB) stampVersion() error {
+	return db.pebble.Set([]byte(versionKey), []byte(strconv.Itoa(formatVersion)), pebble.Sync)
 }
 
 func (db *DB) get(key []byte) ([]byte, error) {
@@ -130,10 +138,14 @@ func (db *DB) Position(task TaskID) ([]byte, error) { return db.get(task.prefix(
 
 // Restore applies changelog records to a task that has no open Store, atomically with their position.
 func (db *DB) Restore(task TaskID, changes []Change, position []byte) error {
-	changes, err := db.joinLongKeys(task, changes)
+	changes, err := db.resolveAliases(task, changes)
 	if err != nil {
 		return err
 	}
+	return db.write(task, changes, position)
+}
+
+func (db *DB) write(task TaskID, changes []Change, position []byte) (err error) {
 	size := 0
 	for _, change := range changes {
 		size += len(change.Key) + len(change.Value) + 16
@@ -152,7 +164,8 @@ func (db *DB) Restore(task TaskID, changes []Change, position []byte) error {
 			return errors.Join(err, batch.Close())
 		}
 	}
-	if err = batch.Set(prefix, position, nil); err == nil {
+	err = batch.Set(prefix, position, nil)
+	if err == nil {
 		// A crash loses a suffix of the batches, which the changelog still has.
 		err = batch.Commit(pebble.NoSync)
 	}

@@ -9,10 +9,11 @@ import (
 	"github.com/mullion/mullion/record"
 )
 
-// The first byte of a stored value.
+// The first byte of a stored value is its layout shifted left by one, plus inParts if the value is too large
+// for one record. The layout lets a later release change what a cell holds and migrate each cell as it reads it.
 const (
-	valueWhole = iota
-	valueInParts
+	currentLayout = 0
+	inParts       = 1
 )
 
 // partSize keeps a changelog record far below its topic's limit.
@@ -80,7 +81,12 @@ func (s *Store) valueAt(it *pebble.Iterator, key []byte) []byte {
 		return nil
 	}
 	r := record.NewReader(stored)
-	if r.Byte() == valueWhole {
+	header := r.Byte()
+	if layout := header >> 1; layout != currentLayout {
+		s.fail(fmt.Errorf("the state entry %.64q is %w: layout %d, not %d", key, ErrNewerFormat, layout, currentLayout))
+		return nil
+	}
+	if header&inParts == 0 {
 		return bytes.Clone(r.Rest())
 	}
 	var value []byte
@@ -101,18 +107,23 @@ func (s *Store) storeParts(key string, value []byte) (parts uint64) {
 	if len(value) > partSize {
 		for ; len(value) > 0; parts++ {
 			n := min(len(value), partSize)
-			s.parts.put(s.partKey(lend(key), parts), bytes.Clone(value[:n]), nil)
+			s.parts.put(s.partKey(bytesOf(key), parts), bytes.Clone(value[:n]), nil)
 			value = value[n:]
 		}
 	}
 	if s.parts.entries.count > 0 || s.parts.coldMax != "" {
-		for stale := parts; s.parts.find(s.partKey(lend(key), stale)) != nil; stale++ {
-			s.parts.delete(s.partKey(lend(key), stale))
+		for stale := parts; s.parts.find(s.partKey(bytesOf(key), stale)) != nil; stale++ {
+			s.parts.delete(s.partKey(bytesOf(key), stale))
 		}
 	}
 	return parts
 }
 
 func (s *Store) partKey(key []byte, part uint64) []byte {
-	return record.AppendUint(record.AppendBytes([]byte(s.parts.prefix), key), part)
+	partKey := record.AppendUint(record.AppendBytes([]byte(s.parts.prefix), key), part)
+	if len(partKey) > maxChangelogKey && !s.hasAlias(partKey) {
+		// The entry has a long key from format version 1, and its value has outgrown the parts that it had then.
+		return s.partKey(aliasOf(key), part)
+	}
+	return partKey
 }

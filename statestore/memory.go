@@ -20,10 +20,10 @@ type memory struct {
 const (
 	// reportStep keeps tasks from contending for the DB's total.
 	reportStep = 64 << 10
-	// minEpoch keeps commits worth their cost when many tasks share a small budget.
-	minEpoch = 256 << 10
-	// maxEpoch keeps a transaction far from its timeout under a large one.
-	maxEpoch = 48 << 20
+	// minChangeset keeps commits worth their cost when many tasks share a small budget.
+	minChangeset = 256 << 10
+	// maxChangeset keeps a transaction far from its timeout under a large one.
+	maxChangeset = 48 << 20
 )
 
 func (m *memory) used() int64 { return m.cached + m.encoded }
@@ -40,12 +40,12 @@ func (s *Store) Share(budget int64) int64 { return budget / s.db.stores.Load() }
 // Full reports whether the epoch should end before more work is done.
 func (s *Store) Full() bool {
 	m := &s.memory
-	if m.dirty <= minEpoch {
+	if m.dirty <= minChangeset {
 		return false
 	}
 	// What is derived adds nothing to a commit. It only cannot be evicted, and may be half of a cache that just fits.
 	limit := s.limit()
-	return m.dirty-m.derived > max(min(limit*2/5, maxEpoch), minEpoch) || m.dirty > limit*3/5
+	return m.dirty-m.derived > max(min(limit*2/5, maxChangeset), minChangeset) || m.dirty > limit*3/5
 }
 
 // Grew notes that a cell under Edit has taken more memory. A cell is measured

@@ -34,7 +34,7 @@ func (s Scope) empty() bool { return *s.id == 0 }
 // viewKey starts a key of the named view, in a buffer that lasts until the next call.
 func (s Scope) viewKey(name string) []byte {
 	key := record.AppendUint(s.store.scopeKey(s.store.views, *s.id), s.path)
-	return record.AppendBytes(key, lend(name))
+	return record.AppendBytes(key, bytesOf(name))
 }
 
 func (s *Store) scopeKey(sp *space, id ScopeID) []byte {
@@ -80,7 +80,7 @@ func (s Scope) remember(key []byte) {
 	if e := s.store.views.find(key); e != nil {
 		old = append([]byte{1}, e.raw...)
 	}
-	journal.Put(key, old)
+	journal.put(key, old)
 }
 
 // Rollback undoes the writes that this journal has seen, and empties it.
@@ -113,9 +113,9 @@ func (s *Store) Sweep() bool {
 		return false
 	}
 	for found := range s.trash.scan(s.trash.prefix, s.trash.end, false) {
-		r := record.NewReader(lend(found.key[len(s.trash.prefix):]))
+		r := record.NewReader(bytesOf(found.key[len(s.trash.prefix):]))
 		if s.sweepScope(ScopeID(r.Uint())) {
-			s.trash.delete(lend(found.key))
+			s.trash.delete(bytesOf(found.key))
 		}
 		return true
 	}
@@ -130,7 +130,7 @@ func (s *Store) sweepScope(id ScopeID) bool {
 		if deleted++; deleted > sweepSlice {
 			return false
 		}
-		s.views.delete(lend(found.key))
+		s.views.delete(bytesOf(found.key))
 	}
 	return true
 }

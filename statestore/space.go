@@ -23,7 +23,7 @@ type entry struct {
 	// An entry stays in the cache while it is dirty, frozen or pending.
 	dirty, frozen, pending bool
 	// Whether the changelog and Pebble may hold a value, and so need a tombstone.
-	logged, stored bool
+	inChangelog, inPebble bool
 	// queued is set while the entry is in the store's queue for eviction.
 	queued, recentlyUsed bool
 	// shortKey holds the bytes of most keys, which spares each lookup and each collection a cache miss.
@@ -52,25 +52,38 @@ type space struct {
 	// tree has the live entries in order, if the space can be scanned.
 	tree *btree.Map[string, *entry]
 	// shape changes whenever a cursor's look-ahead may have missed something.
-	shape uint64
+	version uint64
 
 	coldMax string // no greater key is cold
 	gaps    gaps   // nor is any in these
 	missed  []byte // nor this one, which was just looked up
 }
 
-func (r Region) space(tag byte, ordered bool) *space {
+func (r Region) space(tag byte) *space {
 	s, id := r.store, [2]byte{r.step, tag}
 	sp := s.spaces[id]
 	if sp == nil {
 		sp = &space{store: s, prefix: string(id[:]), end: prefixEnd(id[:])}
-		if ordered {
-			sp.tree = new(btree.Map[string, *entry])
-		}
 		if it := s.diskRange(sp.prefix, sp.end); it != nil && s.positioned(it, it.Last()) {
 			sp.coldMax = string(it.Key()[len(s.prefix):])
 		}
 		s.spaces[id] = sp
+	}
+	return sp
+}
+
+func (sp *space) tag() byte { return sp.prefix[1] }
+
+// ordered makes the space one that can be scanned, from now on, and returns it.
+func (sp *space) ordered() *space {
+	if sp.tree != nil {
+		return sp
+	}
+	sp.tree = new(btree.Map[string, *entry])
+	for _, b := range sp.entries.buckets {
+		if b.entry != nil && b.entry.live {
+			sp.tree.Set(b.entry.key, b.entry)
+		}
 	}
 	return sp
 }
@@ -125,7 +138,7 @@ func (sp *space) maybeCold(key []byte) bool {
 // load caches a cold entry.
 func (sp *space) load(key, raw []byte) *entry {
 	e := sp.add(key)
-	e.raw, e.live, e.logged, e.stored = raw, true, true, true
+	e.raw, e.live, e.inChangelog, e.inPebble = raw, true, true, true
 	if sp.tree != nil {
 		sp.tree.Set(e.key, e)
 	}
@@ -134,14 +147,14 @@ func (sp *space) load(key, raw []byte) *entry {
 	return e
 }
 
-// slot returns the cached entry of a key, live or not. It does not read Pebble.
-func (sp *space) slot(key []byte) *entry {
+// entryForWrite returns the cached entry of a key, live or not. It does not read Pebble.
+func (sp *space) entryForWrite(key []byte) *entry {
 	if e := sp.entries.get(key); e != nil {
 		return e
 	}
 	cold := sp.maybeCold(key)
 	e := sp.add(key)
-	e.logged, e.stored, sp.missed = cold, cold, sp.missed[:0]
+	e.inChangelog, e.inPebble, sp.missed = cold, cold, sp.missed[:0]
 	return e
 }
 
@@ -153,24 +166,24 @@ func (sp *space) add(key []byte) *entry {
 	return e
 }
 
-func (sp *space) put(key, raw []byte, value object) { sp.slot(key).set(raw, value) }
+func (sp *space) put(key, raw []byte, value object) { sp.entryForWrite(key).set(raw, value) }
 
 // set gives the entry a value: the object if there is one, and otherwise raw.
 func (e *entry) set(raw []byte, value object) {
 	if sp := e.space; !e.live && sp.tree != nil {
 		sp.tree.Set(e.key, e)
-		sp.shape++
+		sp.version++
 	}
 	e.raw, e.object, e.live = raw, value, true
 	e.measure()
-	e.touch()
+	e.markDirty()
 }
 
 func (sp *space) delete(key []byte) {
 	e := sp.entries.get(key)
 	switch {
 	case e == nil && sp.maybeCold(key):
-		e = sp.slot(key)
+		e = sp.entryForWrite(key)
 	case e == nil || !e.live:
 		return
 	case sp.tree != nil:
@@ -178,11 +191,11 @@ func (sp *space) delete(key []byte) {
 	}
 	e.raw, e.object, e.live = nil, nil, false
 	e.measure()
-	e.touch()
+	e.markDirty()
 }
 
-// touch puts the entry in the current epoch.
-func (e *entry) touch() {
+// markDirty puts the entry in the current epoch.
+func (e *entry) markDirty() {
 	if !e.dirty {
 		s := e.space.store
 		e.dirty = true
@@ -208,8 +221,8 @@ func (e *entry) measure() {
 	e.size, e.derived = int32(size), int32(derived)
 }
 
-// release forgets a deleted entry once nothing depends on it.
-func (e *entry) release() {
+// uncacheIfUnused forgets a deleted entry once nothing depends on it.
+func (e *entry) uncacheIfUnused() {
 	if !e.live && !e.pinned() {
 		e.uncache()
 	}
@@ -230,7 +243,7 @@ func (e *entry) evict() {
 	if sp.tree != nil {
 		sp.tree.Delete(e.key)
 		sp.gaps.exclude(e.key)
-		sp.shape++
+		sp.version++
 	}
 }
 
@@ -246,5 +259,5 @@ func prefixEnd(prefix []byte) string {
 // successor returns the least key above key.
 func successor(key string) string { return key + "\x00" }
 
-// lend returns the bytes of s, which must not be modified.
-func lend(s string) []byte { return unsafe.Slice(unsafe.StringData(s), len(s)) }
+// bytesOf returns the bytes of s, which must not be modified.
+func bytesOf(s string) []byte { return unsafe.Slice(unsafe.StringData(s), len(s)) }

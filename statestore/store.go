@@ -16,7 +16,7 @@ const (
 	tagTrash
 	tagParts
 	tagViews
-	tagLongKeys
+	tagAliases
 )
 
 // A Store is the state of one task. It is not safe for concurrent use.
@@ -30,12 +30,14 @@ type Store struct {
 	spaces                           map[[2]byte]*space
 	checkpoints, trash, parts, views *space
 	hasTrash                         bool
+	// aliases are those of the long keys that format version 1 left.
+	aliases map[string]bool
 
 	lastArrival, lastScope uint64
 	checkpoint             []byte
 
 	dirty    []*entry // changed in this epoch
-	frozen   *Epoch
+	frozen   *Changeset
 	pending  []*entry // committed, and not yet in Pebble
 	position []byte   // of the last commit, until Pebble has it
 	memory   memory
@@ -56,8 +58,9 @@ func (db *DB) open(task TaskID, disk pebble.Reader) (*Store, error) {
 	s := &Store{db: db, disk: disk, task: task, prefix: task.prefix(), spaces: map[[2]byte]*space{}}
 	db.stores.Add(1)
 	own := s.Region(0)
-	s.checkpoints, s.parts = own.space(tagCheckpoint, false), own.space(tagParts, false)
-	s.trash, s.views = own.space(tagTrash, true), own.space(tagViews, true)
+	s.checkpoints, s.parts = own.space(tagCheckpoint), own.space(tagParts)
+	s.trash, s.views = own.space(tagTrash).ordered(), own.space(tagViews).ordered()
+	s.aliases = s.readAliases()
 	s.hasTrash = s.trash.coldMax != ""
 	if e := s.checkpoints.find([]byte(s.checkpoints.prefix)); e != nil {
 		r := record.NewReader(e.raw)
@@ -110,7 +113,7 @@ type Region struct {
 	step  byte
 }
 
-// MaxRegion is the highest number of a region.
+// MaxRegion is the highest number of a region. Region 0xFF is reserved for a later format.
 const MaxRegion = 254
 
 // Region returns the region of a step, from 1 to MaxRegion. Region 0 is the

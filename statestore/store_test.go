@@ -212,7 +212,7 @@ func TestNewerFormatIsRefused(t *testing.T) {
 	dir := t.TempDir()
 	succeed(t, must(statestore.Open(dir, statestore.Options{Memory: 1 << 20})).Close())
 	raw := must(pebble.Open(dir, &pebble.Options{}))
-	succeed(t, raw.Set([]byte("v"), []byte("2"), pebble.Sync), raw.Close())
+	succeed(t, raw.Set([]byte("v"), []byte("3"), pebble.Sync), raw.Close())
 	if _, err := statestore.Open(dir, statestore.Options{Memory: 1 << 20}); !errors.Is(err, statestore.ErrNewerFormat) {
 		t.Errorf("Open returned %v", err)
 	}

@@ -52,7 +52,7 @@ func (t *Timers) moveHead(from string) {
 }
 
 func (t *Timers) seek(from string) (bound string, page *timerPage) {
-	for key, page := range t.pages.Ascend(lend(from), nil) {
+	for key, page := range t.pages.Ascend(bytesOf(from), nil) {
 		return unsafe.String(unsafe.SliceData(key), len(key)), page
 	}
 	return "", nil
@@ -61,10 +61,10 @@ func (t *Timers) seek(from string) (bound string, page *timerPage) {
 // pageOf returns the page that a timer belongs in, for reading, or nil if it is beyond the last.
 func (t *Timers) pageOf(timer string) (bound string, page *timerPage) {
 	if timer < t.head {
-		return t.head, t.pages.Get(lend(t.head))
+		return t.head, t.pages.Get(bytesOf(t.head))
 	}
 	if timer < t.recent {
-		if page := t.pages.Get(lend(t.recent)); page != nil && page.timers[0] <= timer {
+		if page := t.pages.Get(bytesOf(t.recent)); page != nil && page.timers[0] <= timer {
 			return t.recent, page
 		}
 	}
@@ -78,7 +78,7 @@ func (t *Timers) timer(time int64, key []byte) string {
 }
 
 func readTimer(timer string) (time int64, key []byte) {
-	r := record.NewReader(lend(timer))
+	r := record.NewReader(bytesOf(timer))
 	return r.Int(), r.Rest()
 }
 
@@ -95,7 +95,7 @@ func (t *Timers) Add(time int64, key []byte) {
 			return
 		}
 	}
-	page, _ = t.pages.Upsert(lend(bound))
+	page, _ = t.pages.Upsert(bytesOf(bound))
 	page.timers, page.size = slices.Insert(page.timers, at, timer), page.size+len(timer)
 	if t.head == "" || time < t.next {
 		t.head, t.next = cmp.Or(t.head, bound), time
@@ -110,7 +110,7 @@ func (t *Timers) Add(time int64, key []byte) {
 func (t *Timers) split(bound string, page *timerPage, added int) {
 	cut := max(added, len(page.timers)/2)
 	lowerBound := separator(page.timers[cut-1], page.timers[cut])
-	lower, _ := t.pages.Upsert(lend(lowerBound))
+	lower, _ := t.pages.Upsert(bytesOf(lowerBound))
 	for _, timer := range page.timers[:cut] {
 		lower.size += len(timer)
 	}
@@ -143,7 +143,7 @@ func (t *Timers) Remove(time int64, key []byte) {
 
 // take removes a timer from a page, and returns it.
 func (t *Timers) take(bound string, at int) (timer string, ok bool) {
-	page := t.pages.Edit(lend(bound))
+	page := t.pages.Edit(bytesOf(bound))
 	if page == nil {
 		return "", false // The store has failed.
 	}
@@ -155,7 +155,7 @@ func (t *Timers) take(bound string, at int) (timer string, ok bool) {
 	}
 	switch {
 	case len(page.timers) == 0:
-		if t.pages.Delete(lend(bound)); bound == t.head {
+		if t.pages.Delete(bytesOf(bound)); bound == t.head {
 			t.moveHead(bound)
 		}
 	case bound == t.head:
@@ -180,7 +180,7 @@ type timerCodec struct{}
 
 func (timerCodec) Append(dst []byte, page *timerPage) []byte {
 	for _, timer := range page.timers {
-		dst = record.AppendBytes(dst, lend(timer))
+		dst = record.AppendBytes(dst, bytesOf(timer))
 	}
 	return dst
 }

@@ -2,6 +2,7 @@ package statestore
 
 import (
 	"bytes"
+	"fmt"
 	"iter"
 )
 
@@ -42,14 +43,26 @@ func (m MapView[K, V]) Get(key K) (value V, found bool) {
 	return value, true
 }
 
-// Put sets the value of a key. It keeps neither.
+// Put sets the value of a key. It keeps neither. A key of over MaxKeyBytes, as its codec writes it, fails the store.
 func (m MapView[K, V]) Put(key K, value V) {
+	entryKeySize := m.put(key, value)
+	if entryKeySize <= MaxKeyBytes {
+		return
+	}
+	size := entryKeySize - len(m.scope.viewKey(m.name))
+	m.scope.store.fail(CheckKey(fmt.Sprintf("a key of the view %.64q", m.name), size))
+}
+
+// put is Put with no limit. It returns the size of the entry's key, prefix included.
+func (m MapView[K, V]) put(key K, value V) (entryKeySize int) {
 	s := m.scope.store
 	m.scope.allocate()
 	var err error
 	s.value, err = m.values.Append(s.value[:0], value)
 	s.fail(err)
-	m.scope.write(m.entryKey(key), bytes.Clone(s.value), true)
+	entryKey := m.entryKey(key)
+	m.scope.write(entryKey, bytes.Clone(s.value), true)
+	return len(entryKey)
 }
 
 // Delete removes a key, if it is there.
@@ -65,7 +78,7 @@ func (m MapView[K, V]) Clear() {
 		return
 	}
 	for found := range m.scope.store.views.scan(m.start(), m.end(), false) {
-		m.scope.write(lend(found.key), nil, false)
+		m.scope.write(bytesOf(found.key), nil, false)
 	}
 }
 
@@ -115,7 +128,7 @@ func (m MapView[K, V]) walk(from, to string, reverse bool) iter.Seq2[K, V] {
 		}
 		s, prefix := m.scope.store, len(m.scope.viewKey(m.name))
 		for found := range s.views.scan(from, to, reverse) {
-			key, err := m.keys.Decode(lend(found.key[prefix:]))
+			key, err := m.keys.Decode(bytesOf(found.key[prefix:]))
 			s.failDecoding(found.key, err)
 			value, err := m.values.Decode(found.raw())
 			s.failDecoding(found.key, err)

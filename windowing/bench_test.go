@@ -41,6 +41,8 @@ func newBenchWithin(tb testing.TB, memory int64, s setting, keys int) *bench {
 }
 
 func (h *bench) Emit(*record.Change) error { h.results++; return nil }
+func (h *bench) Reject(_ *record.Change, cause error) error { return cause }
+
 func (h *bench) Late(*record.Change) error { return fmt.Errorf("a row was late") }
 func (h *bench) Yield() error              { return nil }
 

@@ -305,6 +305,8 @@ func (r *rig) describe(op record.Op, row record.Row, at int64) string {
 	return key + bounds + " " + strings.Join(values, " ")
 }
 
+func (r *rig) Reject(_ *record.Change, cause error) error { return cause }
+
 func (r *rig) Late(c *record.Change) error {
 	if c.Old != nil {
 		r.lines = append(r.lines, fmt.Sprintf("late -%v at %d", c.Old, c.OldTime))

@@ -38,7 +38,7 @@ type Epoch struct {
 	Combined operator.Counters
 
 	segments [][]segment // by partition of the next shuffle
-	state    *statestore.Epoch
+	state    *statestore.Changeset
 }
 
 // Freeze ends the epoch, and returns nil if nothing happened in it. The one
@@ -70,7 +70,7 @@ func (t *Task) Freeze() (*Epoch, error) {
 	if epoch.state, err = t.store.Freeze(); err != nil {
 		return nil, t.fail(err)
 	}
-	epoch.Changelog, epoch.Messages = epoch.state.Changelog(), t.output.take()
+	epoch.Changelog, epoch.Messages = epoch.state.Changes, t.output.take()
 	for i, n := range t.nodes {
 		epoch.Steps[i], n.tally = n.tally, operator.Counters{}
 	}

@@ -61,6 +61,26 @@ func (n *node) tooLarge(topic string, key []byte, size int) error {
 	return nil
 }
 
+// Reject does with a change that the step cannot store what on_bad_record says.
+func (n *node) Reject(c *record.Change, reason error) error {
+	t := n.task
+	cause := fmt.Sprintf("step %s cannot take a row: %v", n.step.ID, reason)
+	if t.options.Plan.OnBadRecord == config.Fail {
+		return t.fail(fmt.Errorf("%s (on_bad_record is fail)", cause))
+	}
+	t.options.Logger.Warn("bad record", "cause", cause)
+	ofOld, ofNew := c.Ops()
+	reject := func(op record.Op, row record.Row) {
+		if row != nil {
+			t.deadLetter(&kafka.Record{Value: format.NewRowWriter(n.step.Input).Append(nil, row)},
+				header(HeaderCause, cause), header(HeaderStep, n.step.ID), header(HeaderOp, op.String()))
+		}
+	}
+	reject(ofOld, c.Old)
+	reject(ofNew, c.New)
+	return nil
+}
+
 // deadLetter writes a record with more headers. If that is too large, the key
 // has the first claim on the room, then the record's own headers, then the value.
 func (t *Task) deadLetter(r *kafka.Record, notes ...kafka.Header) {

@@ -11,4 +11,3 @@ type Counter interface{ Add(float64) }
 
 // A Gauge holds its last value.
 type Gauge interface{ Set(float64) }
-

@@ -84,6 +84,9 @@ type Host interface {
 	Yield() error
 	// Late takes a change that came after its window was dropped.
 	Late(c *record.Change) error
+	// Reject takes a change that the operator cannot store, and has changed no state for. It is a bad
+	// record: the error is nil if the pipeline is to go on without it.
+	Reject(c *record.Change, cause error) error
 }
 
 // Env is what a task gives to a new operator.

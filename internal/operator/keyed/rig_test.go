@@ -139,6 +139,8 @@ func (r *rig) Yield() error {
 	return errKilled
 }
 
+func (r *rig) Reject(_ *record.Change, cause error) error { return cause }
+
 func (r *rig) Late(c *record.Change) error {
 	r.log = append(r.log, "late "+text(c.New))
 	return nil

@@ -22,9 +22,11 @@ const unavailable = "__debezium_unavailable_value"
 // A host passes what an operator emits to a function.
 type host func(*record.Change) error
 
-func (h host) Emit(c *record.Change) error { return h(c) }
-func (host) Yield() error                  { panic("a table has no timers") }
-func (host) Late(*record.Change) error     { panic("a table has no windows") }
+func (h host) Emit(c *record.Change) error              { return h(c) }
+func (host) Yield() error                               { panic("a table has no timers") }
+func (host) Reject(_ *record.Change, cause error) error { return cause }
+
+func (host) Late(*record.Change) error { panic("a table has no windows") }
 
 // A fixture is a source of the fields id and v, with its index and table.
 type fixture struct {

@@ -28,7 +28,7 @@ type Harness struct {
 
 	tb     TB
 	db     *statestore.DB
-	frozen *statestore.Epoch
+	frozen *statestore.Changeset
 }
 
 // New returns a harness with an empty store and the given memory budget.
@@ -55,7 +55,7 @@ func (h *Harness) must(err error) {
 	}
 }
 
-// Freeze ends the epoch and leaves its commit in flight.
+// Freeze ends the commit interval and leaves its commit in flight.
 func (h *Harness) Freeze() {
 	h.tb.Helper()
 	h.Acknowledge()
@@ -69,7 +69,7 @@ func (h *Harness) Acknowledge() {
 	if h.frozen == nil {
 		return
 	}
-	for _, change := range h.frozen.Changelog() {
+	for _, change := range h.frozen.Changes {
 		h.Changelog = append(h.Changelog, statestore.Change{Key: bytes.Clone(change.Key), Value: bytes.Clone(change.Value)})
 	}
 	h.Store.Commit(h.frozen, h.position())

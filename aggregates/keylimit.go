@@ -1,0 +1,53 @@
+package aggregates
+
+import (
+	"slices"
+
+	"github.com/mullion/mullion/record"
+	"github.com/mullion/mullion/statestore"
+)
+
+// CheckKeys returns an error if a call would keep a value of the row as a key that is too long for the store.
+// Such a row must be neither accumulated nor retracted. The answer depends on the row alone, so a retraction
+// is refused exactly if its insertion was.
+//
+// Only min, max and the order of first_value and last_value keep such keys, and only on updating input; other
+// functions keep a digest of a long value. For those calls CheckKeys evaluates the arguments, as Accumulate
+// does again. With no such call it costs nothing.
+func (s *Set) CheckKeys(row record.Row) error {
+	for _, c := range s.keyed {
+		for i, arg := range c.call.Args {
+			c.args[i] = arg(row)
+		}
+		if slices.ContainsFunc(c.args, record.Value.IsNull) {
+			continue
+		}
+		err := statestore.CheckKey("a value that an aggregate function keeps in order", c.keySize(c))
+		if err != nil && (c.call.Where == nil || c.call.Where(row)) {
+			return err
+		}
+	}
+	return nil
+}
+
+// ChecksKeys reports whether CheckKeys can fail.
+func (s *Set) ChecksKeys() bool { return len(s.keyed) > 0 }
+
+// keyedBy notes that the function keeps values of a type as keys.
+func (f Function) keyedBy(t record.Type, keySize func(*site) int) Function {
+	if !t.Kind.Numeric() && t.Kind != record.KindTimestamp && t.Kind != record.KindBool {
+		f.keySize = keySize
+	}
+	return f
+}
+
+func multisetKeySize(c *site) int {
+	c.keyBuffer = record.AppendValue(c.keyBuffer[:0], c.args[0])
+	return len(c.keyBuffer)
+}
+
+// sequenceKeySize is for the view by value. It counts the longest arrival number, which a retraction does not know.
+func sequenceKeySize(c *site) int {
+	c.keyBuffer = record.AppendRow(record.AppendValue(c.keyBuffer[:0], identity(c.args[0])), c.args[1:])
+	return len(c.keyBuffer) + statestore.MaxArrivalBytes
+}
