@@ -6,7 +6,7 @@ import (
 	"math"
 	"slices"
 
-	"github.com/mullion/mullion/internal/expr"
+	"github.com/mullion/mullion/internal/expr/exprlang"
 	"github.com/mullion/mullion/internal/format"
 	"github.com/mullion/mullion/internal/operator"
 	"github.com/mullion/mullion/internal/plan"
@@ -170,7 +170,7 @@ type filter struct {
 	kept      record.Change
 }
 
-func newFilter(condition *expr.Expr, counts *operator.Counters) *filter {
+func newFilter(condition *exprlang.Expr, counts *operator.Counters) *filter {
 	if condition == nil {
 		return nil
 	}

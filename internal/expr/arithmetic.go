@@ -1,70 +1,95 @@
 package expr
 
 import (
+	"errors"
 	"fmt"
 	"math"
 	"math/bits"
+	"strconv"
+	"strings"
 
 	"github.com/mullion/mullion/record"
 )
 
-// minQuotientScale is the least scale of a decimal quotient.
-const minQuotientScale = 6
+func init() {
+	// These give an int, or the narrower one that CallAs chooses, and fail if the result does not fit.
+	register("add_int", intArithmetic(addInts))
+	register("subtract_int", intArithmetic(subtractInts))
+	register("multiply_int", intArithmetic(multiplyInts))
+	// Division cuts towards zero, and a remainder has the sign of the dividend.
+	// A divisor of zero is a failure, except in the functions whose names end in or_null.
+	register("divide_int", intArithmetic(divideInts))
+	register("modulo_int", intArithmetic(moduloInts))
+	register("modulo_int_or_null", intArithmetic(nullForZeroDivisor(moduloInts)).safeIf(isFullWidth))
 
-type operation = func(x, y record.Value) (record.Value, error)
+	// These read any numbers as doubles. They give a double, or the float32 that CallAs chooses.
+	register("add_double", doubleArithmetic(addDoubles))
+	register("subtract_double", doubleArithmetic(subtractDoubles))
+	register("multiply_double", doubleArithmetic(multiplyDoubles))
+	register("divide_double", doubleArithmetic(divideDoubles)) // infinite or NaN for a divisor of zero
+	register("divide_double_or_null", doubleArithmetic(divideDoublesOrNull))
+	register("power", doubleArithmetic(power))
 
-// arithmetic builds +, -, * and /.
-func arithmetic(operator string, a, b *node) (*node, error) {
-	either := func(t record.Type) bool { return a.typ == t || b.typ == t }
+	// These take ints and decimals. The usual result type holds every result, as
+	// far as 38 digits go. One that CallAs chooses is rounded to, half away from zero.
+	register("add_decimal", decimalArithmetic("+", sumType, addDecimals))
+	register("subtract_decimal", decimalArithmetic("-", sumType, subtractDecimals))
+	register("multiply_decimal", decimalArithmetic("*", productType, record.Decimal.Mul).checks(checkProductScale))
+	register("divide_decimal", decimalArithmetic("/", quotientType, record.Decimal.Quo))
+	register("divide_decimal_or_null", takes(anExactNumber, anExactNumber).derives(quotientType).returnsChosen(aDecimal).
+		compiles(func(call *Node, args []*code) *code {
+			return binary(args[0], args[1], nullForZeroDivisor(decimalOperation("/", call.Type, record.Decimal.Quo)))
+		}))
+
+	register("negate", takes(aNumber).derives(typeOfFirst).safeIf(givesNoInt).
+		compiles(func(call *Node, args []*code) *code { return narrowed(call.Type, unary(args[0], negate)) }))
+}
+
+var errDivisionByZero = errors.New("division by zero")
+
+func isFullWidth(call *Node) bool { return call.Type.Bits() == 64 }
+
+func givesNoInt(call *Node) bool { return call.Type.Kind != record.KindInt }
+
+// narrowed fits the results of 64-bit arithmetic into a type that may have fewer bits.
+func narrowed(t record.Type, c *code) *code {
 	switch {
-	case either(nilType):
-		return constant(nilType, null), nil
-	case either(timestampType) || either(durationType):
-		return timeArithmetic(operator, a, b)
-	case operator == "+" && either(stringType):
-		operands, err := convertAll([]*node{a, b}, stringType)
-		if err != nil {
-			return nil, fmt.Errorf("cannot add %s and %s; convert with string(x), or with int(x) or float(x)", a.typeName(), b.typeName())
+	case t.Bits() == 64:
+		return c
+	case t.Kind == record.KindDouble:
+		return unary(c, func(v record.Value) (record.Value, error) { return double(float64(float32(v.Double()))), nil })
+	}
+	return unary(c, func(v record.Value) (record.Value, error) {
+		if !t.Admits(v) {
+			return null, fmt.Errorf("integer overflow: %s does not fit %s", v, t)
 		}
-		return binary(stringType, operands[0], operands[1], joinText), nil
-	case operator == "+" && a.typ == jsonType && b.typ == jsonType && a.items == nil && b.items == nil:
-		return binary(jsonType, unwrapped(a), unwrapped(b), addHeld), nil
-	}
-	operands, err := convertAll([]*node{a, b}, numberType)
-	if err != nil {
-		return nil, fmt.Errorf("%s: %w", operator, err)
-	}
-	return numberArithmetic(operator, operands[0], operands[1])
+		return v, nil
+	})
 }
 
-func numberArithmetic(operator string, a, b *node) (*node, error) {
-	exact := allExactly([]*node{a, b})
-	switch {
-	case a.typ == intType && b.typ == intType && operator != "/":
-		return binary(intType, a, b, intOperations[operator]), nil
-	case exact != nil && (isDecimal(a) || isDecimal(b)):
-		return decimalArithmetic(operator, exact[0], exact[1])
+func nullForZeroDivisor(divide binaryOperation) binaryOperation {
+	return func(x, y record.Value) (record.Value, error) {
+		if y.Decimal().Sign() == 0 {
+			return null, nil
+		}
+		return divide(x, y)
 	}
-	result := binary(doubleType, a, b, doubleOperations[operator])
-	if exact != nil && operator != "/" {
-		result.exact, _ = decimalArithmetic(operator, exact[0], exact[1]) // without it, the double is used
-	}
-	return result, nil
 }
 
-func overflow(x record.Value, operator string, y record.Value) (record.Value, error) {
-	if x.Kind() == record.KindInt && y.Kind() == record.KindInt {
-		return null, fmt.Errorf("integer overflow in %s %s %s", x, operator, y)
-	}
-	return null, fmt.Errorf("decimal overflow in %s %s %s: more than %d digits", x, operator, y, record.MaxPrecision)
+func intArithmetic(compute binaryOperation) function {
+	return takes(anInt, anInt).returns(intType).returnsChosen(anInt).compiles(func(call *Node, args []*code) *code {
+		return narrowed(call.Type, binary(args[0], args[1], compute))
+	})
 }
 
-var intOperations = map[string]operation{"+": addInts, "-": subtractInts, "*": multiplyInts}
+func intOverflow(x record.Value, operator string, y record.Value) (record.Value, error) {
+	return null, fmt.Errorf("integer overflow in %s %s %s", x, operator, y)
+}
 
 func addInts(x, y record.Value) (record.Value, error) {
 	sum := x.Int() + y.Int()
 	if (sum > x.Int()) != (y.Int() > 0) {
-		return overflow(x, "+", y)
+		return intOverflow(x, "+", y)
 	}
 	return record.Int(sum), nil
 }
@@ -72,7 +97,7 @@ func addInts(x, y record.Value) (record.Value, error) {
 func subtractInts(x, y record.Value) (record.Value, error) {
 	difference := x.Int() - y.Int()
 	if (difference < x.Int()) != (y.Int() > 0) {
-		return overflow(x, "-", y)
+		return intOverflow(x, "-", y)
 	}
 	return record.Int(difference), nil
 }
@@ -80,10 +105,33 @@ func subtractInts(x, y record.Value) (record.Value, error) {
 func multiplyInts(x, y record.Value) (record.Value, error) {
 	a, b := x.Int(), y.Int()
 	hi, lo := bits.Mul64(uint64(a), uint64(b))
+	// The product fits if its upper half, corrected for the signs, only repeats the sign of the lower.
 	if int64(hi)-(a>>63&b)-(b>>63&a) != int64(lo)>>63 {
-		return overflow(x, "*", y)
+		return intOverflow(x, "*", y)
 	}
 	return record.Int(int64(lo)), nil
+}
+
+func divideInts(x, y record.Value) (record.Value, error) {
+	switch {
+	case y.Int() == 0:
+		return null, errDivisionByZero
+	case x.Int() == math.MinInt64 && y.Int() == -1:
+		return intOverflow(x, "/", y)
+	}
+	return record.Int(x.Int() / y.Int()), nil
+}
+
+func moduloInts(x, y record.Value) (record.Value, error) {
+	if y.Int() == 0 {
+		return null, errDivisionByZero
+	}
+	return record.Int(x.Int() % y.Int()), nil
+}
+
+func doubleArithmetic(compute binaryOperation) function {
+	return takes(aNumber, aNumber).returns(doubleType).returnsChosen(aDouble).neverFails().
+		compiles(func(call *Node, args []*code) *code { return narrowed(call.Type, binary(args[0], args[1], compute)) })
 }
 
 // double never makes -0, which would be a group of its own beside 0.
@@ -94,80 +142,112 @@ func double(f float64) record.Value {
 	return record.Double(f)
 }
 
-var doubleOperations = map[string]operation{
-	"+": func(x, y record.Value) (record.Value, error) { return double(x.Double() + y.Double()), nil },
-	"-": func(x, y record.Value) (record.Value, error) { return double(x.Double() - y.Double()), nil },
-	"*": func(x, y record.Value) (record.Value, error) { return double(x.Double() * y.Double()), nil },
-	"/": func(x, y record.Value) (record.Value, error) {
-		if y.Double() == 0 {
-			return null, nil
-		}
-		return double(x.Double() / y.Double()), nil
-	},
+func addDoubles(x, y record.Value) (record.Value, error) { return double(x.Double() + y.Double()), nil }
+func subtractDoubles(x, y record.Value) (record.Value, error) {
+	return double(x.Double() - y.Double()), nil
+}
+func multiplyDoubles(x, y record.Value) (record.Value, error) {
+	return double(x.Double() * y.Double()), nil
+}
+func divideDoubles(x, y record.Value) (record.Value, error) {
+	return double(x.Double() / y.Double()), nil
 }
 
-// decimalArithmetic gives each result a type that holds it, as far as 38 digits go.
-func decimalArithmetic(operator string, a, b *node) (*node, error) {
-	var t record.Type
-	var compute func(d, e record.Decimal) (record.Decimal, bool)
-	switch operator {
-	case "+", "-":
-		t = decimalType(max(wholeDigits(a), wholeDigits(b))+1, max(a.typ.Scale, b.typ.Scale))
-		if compute = record.Decimal.Add; operator == "-" {
-			compute = func(d, e record.Decimal) (record.Decimal, bool) { return d.Add(e.Neg()) }
-		}
-	case "*":
-		if t = decimalType(wholeDigits(a)+wholeDigits(b), a.typ.Scale+b.typ.Scale); t.Scale > record.MaxPrecision {
-			return nil, fmt.Errorf("the product would have %d digits after the point, and a decimal holds %d; round an operand first", t.Scale, record.MaxPrecision)
-		}
-		compute = func(d, e record.Decimal) (record.Decimal, bool) { return d.Mul(e, t.Scale) }
-	default:
-		t = decimalType(wholeDigits(a)+b.typ.Scale+1, max(minQuotientScale, a.typ.Scale))
-		compute = func(d, e record.Decimal) (record.Decimal, bool) { return d.Quo(e, t.Scale) }
+func divideDoublesOrNull(x, y record.Value) (record.Value, error) {
+	if y.Double() == 0 {
+		return null, nil
 	}
-	return binary(t, a, b, func(x, y record.Value) (record.Value, error) {
-		result, ok := compute(x.Decimal(), y.Decimal())
-		switch {
-		case ok:
-			return result.Value(), nil
-		case y.Decimal().Sign() == 0 && operator == "/":
-			return null, nil
-		}
-		return overflow(x, operator, y)
-	}), nil
+	return double(x.Double() / y.Double()), nil
 }
 
-func joinText(x, y record.Value) (record.Value, error) {
-	if len(x.Text())+len(y.Text()) > maxText {
-		return null, errTextTooLong
-	}
-	return record.String(x.Text() + y.Text()), nil
+func power(x, y record.Value) (record.Value, error) {
+	return double(math.Pow(x.Double(), y.Double())), nil
 }
 
-// addHeld is + where only the data tells whether it joins text or adds numbers.
-func addHeld(x, y record.Value) (sum record.Value, err error) {
+const (
+	// intDigits is the precision of an int as a decimal.
+	intDigits = 19
+	// minQuotientScale is the least scale of a decimal quotient.
+	minQuotientScale = 6
+)
+
+// WholeDigits returns the most digits that an int or a decimal expression can have before the point.
+func (n *Node) WholeDigits() int {
 	switch {
-	case x.Kind() == record.KindString && y.Kind() == record.KindString:
-		sum, err = joinText(x, y)
-	case x.Kind() == record.KindInt && y.Kind() == record.KindInt:
-		sum, err = addInts(x, y)
-	case x.Kind().Numeric() && y.Kind().Numeric():
-		sum, err = doubleOperations["+"](x, y)
-	default:
-		err = fmt.Errorf("cannot add %s and %s", quote(x.String()), quote(y.String()))
+	case n.Type.Kind != record.KindInt:
+		return n.Type.Precision - n.Type.Scale
+	case n.Form == LiteralForm:
+		return len(strings.TrimPrefix(strconv.FormatInt(n.Value.Int(), 10), "-"))
 	}
-	return wrap(sum), err
+	return intDigits
 }
 
-func negate(x *node) *node {
-	result := unary(x.typ, x, negative)
-	if x.exact != nil {
-		result.exact = negate(x.exact)
-	}
-	return result
+// DecimalWith returns the decimal type with so many digits before and after the
+// point. Beyond 38 digits in all, those before the point give way.
+func DecimalWith(whole, scale int) record.Type {
+	return record.DecimalType(min(max(1, whole+scale), record.MaxPrecision), scale)
 }
 
-func negative(v record.Value) (record.Value, error) {
+func sumType(args []*Node) record.Type {
+	a, b := args[0], args[1]
+	return DecimalWith(max(a.WholeDigits(), b.WholeDigits())+1, max(a.Type.Scale, b.Type.Scale))
+}
+
+func productType(args []*Node) record.Type {
+	a, b := args[0], args[1]
+	return DecimalWith(a.WholeDigits()+b.WholeDigits(), a.Type.Scale+b.Type.Scale)
+}
+
+func quotientType(args []*Node) record.Type {
+	a, b := args[0], args[1]
+	return DecimalWith(a.WholeDigits()+b.Type.Scale+1, max(minQuotientScale, a.Type.Scale))
+}
+
+func checkProductScale(call *Node) error {
+	if call.Type.Scale > record.MaxPrecision {
+		return fmt.Errorf("the product would have %d digits after the point, and a decimal holds %d; round an operand first",
+			call.Type.Scale, record.MaxPrecision)
+	}
+	return nil
+}
+
+// A decimalComputation gives its result at a scale, and reports false if that needs more than 38 digits.
+type decimalComputation = func(d, e record.Decimal, scale int) (record.Decimal, bool)
+
+func addDecimals(d, e record.Decimal, scale int) (record.Decimal, bool) {
+	sum, ok := d.Add(e)
+	if !ok || sum.Scale() == scale {
+		return sum, ok
+	}
+	return sum.Rescale(scale)
+}
+
+func subtractDecimals(d, e record.Decimal, scale int) (record.Decimal, bool) {
+	return addDecimals(d, e.Neg(), scale)
+}
+
+func decimalArithmetic(operator string, usual func([]*Node) record.Type, compute decimalComputation) function {
+	return takes(anExactNumber, anExactNumber).derives(usual).returnsChosen(aDecimal).
+		compiles(func(call *Node, args []*code) *code {
+			return binary(args[0], args[1], decimalOperation(operator, call.Type, compute))
+		})
+}
+
+func decimalOperation(operator string, t record.Type, compute decimalComputation) binaryOperation {
+	precision, scale := t.Precision, t.Scale
+	return func(x, y record.Value) (record.Value, error) {
+		result, ok := compute(x.Decimal(), y.Decimal(), scale)
+		switch {
+		case ok && result.Fits(precision):
+			return result.Value(), nil
+		case operator == "/" && y.Decimal().Sign() == 0:
+			return null, errDivisionByZero
+		}
+		return null, fmt.Errorf("decimal overflow in %s %s %s: more than %d digits", x, operator, y, precision)
+	}
+}
+
+func negate(v record.Value) (record.Value, error) {
 	switch v.Kind() {
 	case record.KindInt:
 		return subtractInts(record.Int(0), v)
@@ -176,19 +256,4 @@ func negative(v record.Value) (record.Value, error) {
 	default:
 		return double(-v.Double()), nil
 	}
-}
-
-func modulo(args []*node) (*node, error) {
-	return binary(intType, args[0], args[1], func(x, y record.Value) (record.Value, error) {
-		if y.Int() == 0 {
-			return null, nil
-		}
-		return record.Int(x.Int() % y.Int()), nil
-	}), nil
-}
-
-func power(args []*node) (*node, error) {
-	return binary(doubleType, args[0], args[1], func(x, y record.Value) (record.Value, error) {
-		return double(math.Pow(x.Double(), y.Double())), nil
-	}), nil
 }

@@ -2,18 +2,37 @@ package expr
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"math"
 	"slices"
 	"strings"
 
-	"github.com/expr-lang/expr/ast"
-
 	"github.com/mullion/mullion/record"
 )
 
-// An outcome is how two values compare, and an operator is the set of outcomes that it accepts.
+func init() {
+	// A comparison takes any two numbers, two values of one kind, or json beside
+	// anything. Json is compared by what it holds, and fails to order if that is of
+	// another kind. NaN is neither less than, equal to nor greater than anything.
+	register("equal", comparison(equal))
+	register("not_equal", comparison(notEqual))
+	register("less", comparison(less))
+	register("less_or_equal", comparison(less|equal))
+	register("greater", comparison(greater))
+	register("greater_or_equal", comparison(greater|equal))
+
+	// in(x, candidates...) is SQL's IN: true if a candidate equals x, or else null if one is null.
+	register("in", takes(anything).maybe(anything).repeated().returns(boolType).
+		checks(checkComparable).neverFails().compiles(compileIn))
+	// in_range(x, low, high) includes both bounds.
+	register("in_range", takes(anInt, anInt, anInt).returns(boolType).neverFails().nary(inRange))
+
+	// least and greatest take values of one type.
+	register("least", extreme(less))
+	register("greatest", extreme(greater))
+}
+
+// An outcome is how two values compare. A comparison is the set of outcomes that it accepts.
 type outcome uint8
 
 const (
@@ -21,13 +40,10 @@ const (
 	equal
 	greater
 	unordered // a NaN
-	unlike    // json that holds different types, or unequal arrays or objects
-)
+	unlike    // json that holds different kinds, or unequal json arrays or objects
 
-var accepted = map[string]outcome{
-	"==": equal, "!=": less | greater | unordered | unlike,
-	"<": less, "<=": less | equal, ">": greater, ">=": greater | equal,
-}
+	notEqual = less | greater | unordered | unlike
+)
 
 func outcomeOf(sign int) outcome { return 1 << (sign + 1) }
 
@@ -54,75 +70,87 @@ func cannotOrder(x, y record.Value) error {
 	return fmt.Errorf("cannot order %s and %s", quote(x.String()), quote(y.String()))
 }
 
-// comparableOperands checks two operands, and returns them as order takes them.
-func comparableOperands(a, b *node) (_, _ *node, err error) {
-	holds := func(json, other *node) bool {
-		return json.typ == jsonType && json.items == nil && other.typ != timestampType && other.typ != durationType
-	}
-	switch exact := allExactly([]*node{a, b}); {
-	case (isDecimal(a) || isDecimal(b)) && exact != nil:
-		return exact[0], exact[1], nil
-	case a.typ == b.typ, isNil(a), isNil(b), a.typ.Kind.Numeric() && b.typ.Kind.Numeric(), holds(a, b), holds(b, a):
-		return unwrapped(a), unwrapped(b), nil
-	}
-	return nil, nil, fmt.Errorf("cannot compare %s with %s%s", a.typeName(), b.typeName(), mismatchHint(a.typ, b.typ))
+// canCompare asks for one type of nested values, since those are compared by their stored form.
+func canCompare(a, b record.Type) bool {
+	either := func(kind record.Kind) bool { return a.Kind == kind || b.Kind == kind }
+	return a == b || either(record.KindNull) || either(record.KindJSON) ||
+		a.Kind.Numeric() && b.Kind.Numeric() || a.Kind == b.Kind && !a.Kind.Nested()
 }
 
-func compare(operator string, a, b *node) (*node, error) {
-	accepts, isEquality := accepted[operator], operator == "==" || operator == "!="
+func checkComparable(call *Node) error {
+	for _, arg := range call.Args[1:] {
+		if !canCompare(call.Args[0].Type, arg.Type) {
+			return fmt.Errorf("cannot compare %s with %s", call.Args[0].Type, arg.Type)
+		}
+	}
+	return nil
+}
+
+func hasNoJSON(call *Node) bool {
+	return !slices.ContainsFunc(call.Args, func(arg *Node) bool { return arg.Type.Kind == record.KindJSON })
+}
+
+func comparison(accepted outcome) function {
+	isEquality := accepted == equal || accepted == notEqual
+	return takes(anything, anything).returns(boolType).checks(checkComparable).
+		safeIf(func(call *Node) bool { return isEquality || hasNoJSON(call) }).
+		compiles(func(_ *Node, args []*code) *code {
+			a, b := unwrapped(args[0]), unwrapped(args[1])
+			c := binary(a, b, comparer(a.typ, b.typ, accepted, isEquality))
+			if a.isColumn && b.isConstant && !b.value.IsNull() {
+				c.holds = columnTest(a, b, accepted)
+			}
+			return c
+		})
+}
+
+// comparesAsInts reports whether Value.Int orders the values of two types.
+func comparesAsInts(a, b record.Type) bool {
 	switch {
-	case isEquality && isNil(b):
-		return testNull(a, operator == "=="), nil
-	case isEquality && isNil(a):
-		return testNull(b, operator == "=="), nil
-	case !isEquality && (a.typ == boolType || b.typ == boolType || a.items != nil):
-		return nil, fmt.Errorf("%s cannot order %s and %s", operator, a.typeName(), b.typeName())
+	case a.Kind != b.Kind:
+		return false
+	case a.Kind == record.KindTimestamp:
+		return max(a.FractionDigits(), b.FractionDigits()) <= timestampType.FractionDigits()
 	}
-	a, b, err := comparableOperands(a, b)
-	if err != nil {
-		return nil, err
-	}
-	n := binary(boolType, a, b, comparison(a.typ, b.typ, accepts, isEquality))
-	if a.isSlot && b.isConstant && !b.value.IsNull() && a.typ == b.typ {
-		n.holds = fieldTest(a.slot, accepts, b.value)
-	}
-	return n, nil
+	return a.Kind == record.KindInt || a.Kind == record.KindDate || a.Kind == record.KindTime
 }
 
-// fieldTest compares a field with a constant of its type. It is nil for the rarer types.
-func fieldTest(field int, accepts outcome, y record.Value) func(record.Row) bool {
-	switch y.Kind() {
-	case record.KindInt, record.KindTimestamp:
-		bound := y.Int()
+// columnTest compares a column with a constant. It is nil for the rarer types.
+func columnTest(a, b *code, accepted outcome) func(record.Row) bool {
+	index := a.column
+	switch {
+	case comparesAsInts(a.typ, b.typ):
+		bound := b.value.Int()
 		return func(row record.Row) bool {
 			// Unlike cmp.Compare, this compiles to no branch that the data could mispredict.
-			x, result := row[field].Int(), equal
+			x := row[index].Int()
+			result := equal
 			if x < bound {
 				result = less
 			}
 			if x > bound {
 				result = greater
 			}
-			return !row[field].IsNull() && accepts&result != 0
+			return !row[index].IsNull() && accepted&result != 0
 		}
-	case record.KindString:
+	case a.typ == stringType && b.typ == stringType:
+		bound := b.value.Text()
 		return func(row record.Row) bool {
-			return !row[field].IsNull() && accepts&outcomeOf(strings.Compare(row[field].Text(), y.Text())) != 0
+			return !row[index].IsNull() && accepted&outcomeOf(strings.Compare(row[index].Text(), bound)) != 0
 		}
-	default:
-		return nil
 	}
+	return nil
 }
 
-func comparison(a, b record.Type, accepts outcome, isEquality bool) func(x, y record.Value) (record.Value, error) {
+func comparer(a, b record.Type, accepted outcome, isEquality bool) binaryOperation {
 	switch {
-	case a == b && (a == intType || a == timestampType):
+	case comparesAsInts(a, b):
 		return func(x, y record.Value) (record.Value, error) {
-			return record.Bool(accepts&outcomeOf(cmp.Compare(x.Int(), y.Int())) != 0), nil
+			return record.Bool(accepted&outcomeOf(cmp.Compare(x.Int(), y.Int())) != 0), nil
 		}
-	case a == b && a == stringType:
+	case a == stringType && b == stringType:
 		return func(x, y record.Value) (record.Value, error) {
-			return record.Bool(accepts&outcomeOf(strings.Compare(x.Text(), y.Text())) != 0), nil
+			return record.Bool(accepted&outcomeOf(strings.Compare(x.Text(), y.Text())) != 0), nil
 		}
 	}
 	return func(x, y record.Value) (record.Value, error) {
@@ -130,56 +158,36 @@ func comparison(a, b record.Type, accepts outcome, isEquality bool) func(x, y re
 		if result == unlike && !isEquality {
 			return null, cannotOrder(x, y)
 		}
-		return record.Bool(accepts&result != 0), nil
+		return record.Bool(accepted&result != 0), nil
 	}
 }
 
-// membership compiles "in". It builds no array for a list or a range that is written out.
-func (c *compiler) membership(n *ast.BinaryNode, in scope) (*node, error) {
-	switch right := n.Right.(type) {
-	case *ast.ArrayNode:
-		return c.apply(in, func(x []*node) (*node, error) { return inList(x[0], x[1:]) }, append([]ast.Node{n.Left}, right.Nodes...)...)
-	case *ast.BinaryNode:
-		if right.Operator == ".." {
-			return c.apply(in, func(x []*node) (*node, error) { return inRange.call("in", x) }, n.Left, right.Left, right.Right)
-		}
-	}
-	return c.apply(in, func(x []*node) (*node, error) { return inContainer(x[0], x[1]) }, n.Left, n.Right)
-}
-
-var inRange = takes(intType, intType, intType).gives(boolType, func(a arguments) (record.Value, error) {
+func inRange(a arguments) (record.Value, error) {
 	return record.Bool(a[1].Int() <= a[0].Int() && a[0].Int() <= a[2].Int()), nil
-})
+}
 
-// inList is SQL's IN: x == a || x == b, where a nil in the list is unknown.
-func inList(x *node, list []*node) (*node, error) {
-	if !slices.ContainsFunc(list, func(n *node) bool { return !n.isConstant || n.value.IsNull() || n.typ != x.typ }) {
-		switch x.typ {
-		case stringType:
-			return inSet(x, list, record.Value.Text), nil
-		case intType:
-			return inSet(x, list, record.Value.Int), nil
-		}
+func compileIn(_ *Node, args []*code) *code {
+	kind := args[0].typ.Kind
+	isSet := !slices.ContainsFunc(args[1:], func(c *code) bool { return !c.isConstant || c.value.Kind() != kind })
+	switch {
+	case isSet && kind == record.KindString:
+		return inSet(args[0], args[1:], record.Value.Text)
+	case isSet && kind == record.KindInt:
+		return inSet(args[0], args[1:], record.Value.Int)
 	}
-	if x.exact != nil && slices.ContainsFunc(list, isDecimal) {
-		x = x.exact
+	operand := unwrapped(args[0]).eval
+	candidates := make([]evaluator, len(args)-1)
+	for i, arg := range args[1:] {
+		candidates[i] = unwrapped(arg).eval
 	}
-	candidates := make([]*node, len(list))
-	for i := range list {
-		var err error
-		if _, candidates[i], err = comparableOperands(x, list[i]); err != nil {
-			return nil, err
-		}
-	}
-	x = unwrapped(x)
-	return &node{typ: boolType, eval: func(row record.Row) (record.Value, error) {
-		wanted, err := x.eval(row)
+	return &code{eval: func(row record.Row) (record.Value, error) {
+		wanted, err := operand(row)
 		if wanted.IsNull() {
 			return null, err
 		}
 		result := record.Bool(false)
 		for _, candidate := range candidates {
-			switch v, err := candidate.eval(row); {
+			switch v, err := candidate(row); {
 			case err != nil:
 				return null, err
 			case v.IsNull():
@@ -189,47 +197,38 @@ func inList(x *node, list []*node) (*node, error) {
 			}
 		}
 		return result, nil
-	}}, nil
+	}}
 }
 
-func inSet[K comparable](x *node, list []*node, key func(record.Value) K) *node {
-	set := make(map[K]bool, len(list))
-	for _, n := range list {
-		set[key(n.value)] = true
+func inSet[K comparable](x *code, constants []*code, key func(record.Value) K) *code {
+	set := make(map[K]bool, len(constants))
+	for _, c := range constants {
+		set[key(c.value)] = true
 	}
-	return unary(boolType, x, func(v record.Value) (record.Value, error) { return record.Bool(set[key(v)]), nil })
+	return unary(x, func(v record.Value) (record.Value, error) { return record.Bool(set[key(v)]), nil })
 }
 
-// inContainer looks among the elements of an array, or the keys of an object.
-func inContainer(x, container *node) (*node, error) {
-	switch {
-	case container.typ == stringType:
-		return nil, errors.New("in: expected array, not string; write text contains part, or a list in square brackets")
-	case container.typ != jsonType && !isNil(container):
-		return nil, fmt.Errorf("in: expected array, not %s", container.typeName())
-	}
-	candidates := asArray(container)
-	if container.items == nil {
-		candidates = listOf(jsonType, []*node{container}, func(a arguments) ([]record.Value, error) {
-			if isObject(a[0]) {
-				return mapMembers(a[0], func(m member) record.Value { return wrap(record.String(m.key)) })
+func extreme(wins outcome) function {
+	return takes(anything).repeated().derives(typeOfFirst).checks(checkAlternatives).safeIf(hasNoJSON).
+		compiles(func(_ *Node, args []*code) *code {
+			best := args[0]
+			for _, next := range args[1:] {
+				best = binary(best, next, preferring(wins))
 			}
-			return elements(a[0])
+			return best
 		})
-	}
-	x, _, err := comparableOperands(x, &node{typ: candidates.element})
-	if err != nil {
-		return nil, err
-	}
-	return ofItems(boolType, candidates, []*node{x}, func(items []record.Value, a arguments) (record.Value, error) {
-		result := record.Bool(false)
-		for _, item := range items {
-			if item.IsNull() {
-				result = null
-			} else if order(a[0], unwrap(item)) == equal {
-				return record.Bool(true), nil
-			}
+}
+
+// preferring returns what keeps the best value so far, unless the next one compares to it as wins says.
+func preferring(wins outcome) binaryOperation {
+	return func(best, next record.Value) (record.Value, error) {
+		switch order(unwrap(next), unwrap(best)) {
+		case wins:
+			return next, nil
+		case unlike:
+			return null, cannotOrder(best, next)
+		default:
+			return best, nil
 		}
-		return result, nil
-	}), nil
+	}
 }

@@ -3,7 +3,6 @@ package expr
 import (
 	"fmt"
 	"maps"
-	"math"
 	"slices"
 	"strconv"
 	"strings"
@@ -25,7 +24,7 @@ func opensWith(v record.Value, bracket string) bool {
 }
 
 func decoderOf(v record.Value) *jx.Decoder {
-	return jx.DecodeBytes(unsafe.Slice(unsafe.StringData(v.Text()), len(v.Text())))
+	return jx.DecodeBytes(v.Bytes())
 }
 
 // nextValue returns the decoder's next value, which points into its input.
@@ -67,29 +66,14 @@ func unwrap(v record.Value) record.Value {
 	return double(f)
 }
 
-func unwrapped(n *node) *node {
-	if n.typ != jsonType {
-		return n
+// unwrapped returns code that gives what json holds, and any other code as it is.
+func unwrapped(c *code) *code {
+	if c.typ.Kind != record.KindJSON {
+		return c
 	}
-	return unary(jsonType, n, func(v record.Value) (record.Value, error) { return unwrap(v), nil })
-}
-
-// jsonReader returns what reads json as the wanted type, or nil if nothing does without being asked.
-func jsonReader(want record.Type) func(record.Value) (record.Value, error) {
-	if want != stringType && want != boolType && want != intType && want != doubleType {
-		return nil
-	}
-	return func(v record.Value) (record.Value, error) {
-		switch held := unwrap(v); {
-		case held.Kind() == want.Kind || held.IsNull():
-			return held, nil
-		case want == doubleType && held.Kind() == record.KindInt:
-			return toDouble(held)
-		case want == intType && held.Kind() == record.KindDouble && held.Double() == math.Trunc(held.Double()):
-			return toInt(held)
-		}
-		return null, notA(want.String(), v)
-	}
+	held := unary(c, func(v record.Value) (record.Value, error) { return unwrap(v), nil })
+	held.typ = jsonType
+	return held
 }
 
 func notA(want string, v record.Value) error {
@@ -97,40 +81,33 @@ func notA(want string, v record.Value) error {
 }
 
 // wrap is the reverse of unwrap.
-func wrap(v record.Value) record.Value {
+func wrap(v record.Value) record.Value { return wrapAs(record.Type{Kind: v.Kind()}, v) }
+
+// wrapAs returns a value of type t as json.
+func wrapAs(t record.Type, v record.Value) record.Value {
 	if v.IsNull() || v.Kind() == record.KindJSON {
 		return v
 	}
-	return record.JSON(string(v.AppendJSON(nil)))
-}
-
-func asJSON(n *node) *node {
-	if n.typ == jsonType {
-		return n
-	}
-	return unary(jsonType, n, func(v record.Value) (record.Value, error) { return wrap(v), nil })
+	return record.JSON(string(t.AppendJSON(nil, v)))
 }
 
 // enclose writes an array or an object from its parts.
-func enclose[T any](opening, closing byte, parts []T, appendPart func(T, []byte) []byte) (record.Value, error) {
+func enclose[T any](opening, closing byte, parts []T, appendPart func([]byte, T) []byte) (record.Value, error) {
 	text := []byte{opening}
 	for i, part := range parts {
 		if i > 0 {
 			text = append(text, ',')
 		}
-		if text = appendPart(part, text); len(text) > maxText {
+		text = appendPart(text, part)
+		if len(text) > maxText {
 			return null, errTextTooLong
 		}
 	}
 	return record.JSON(string(append(text, closing))), nil
 }
 
-func writeArray(items []record.Value) (record.Value, error) {
-	return enclose('[', ']', items, record.Value.AppendJSON)
-}
-
-// elements returns the elements of a json array, as json.
-func elements(v record.Value) ([]record.Value, error) {
+// jsonElements returns the elements of a json array, as json.
+func jsonElements(v record.Value) ([]record.Value, error) {
 	if !isArray(v) {
 		return nil, notA("array", v)
 	}
@@ -138,16 +115,19 @@ func elements(v record.Value) ([]record.Value, error) {
 }
 
 // collect appends the elements of the decoder's array, and with deep those of the arrays in it.
-func collect(d *jx.Decoder, items []record.Value, deep bool) ([]record.Value, error) {
+func collect(d *jx.Decoder, elements []record.Value, deep bool) ([]record.Value, error) {
 	it, err := d.ArrIter()
 	for err == nil && it.Next() {
 		if deep && d.Next() == jx.Array {
-			items, err = collect(d, items, deep)
-		} else if items = append(items, nextValue(d)); len(items) > maxElements {
-			err = errTooManyItems
+			elements, err = collect(d, elements, deep)
+			continue
+		}
+		elements = append(elements, nextValue(d))
+		if len(elements) > maxElements {
+			err = errTooManyElements
 		}
 	}
-	return items, err
+	return elements, err
 }
 
 // identity returns a text that equal values share, whatever their spacing, escapes and order of keys.
@@ -178,6 +158,7 @@ func appendIdentity(dst []byte, d *jx.Decoder) []byte {
 		return dst
 	default:
 		v := unwrap(nextValue(d))
+		// A whole double counts as the int that it equals.
 		if f := v.Double(); v.Kind() == record.KindDouble && f == float64(int64(max(-1<<62, min(1<<62, f)))) {
 			v = record.Int(int64(f))
 		}

@@ -1,192 +1,200 @@
 package expr
 
 import (
-	"fmt"
+	"maps"
+	"math"
+	"slices"
 
 	"github.com/mullion/mullion/record"
 )
 
+// A Form says what a Node is.
+type Form uint8
+
+// The forms of a node.
 const (
-	// kindDuration exists only inside an expression. Its values are ints of milliseconds.
-	kindDuration record.Kind = 255 - iota
-	// The others only describe what a parameter takes.
-	kindNumber
-	kindArray
-	kindAny
+	LiteralForm Form = iota
+	ColumnForm
+	CallForm
+	// LambdaForm is the argument that a function such as filter evaluates for each
+	// element of an array. Its only Arg is its body.
+	LambdaForm
+	// VariableForm reads what a lambda around it is given.
+	VariableForm
 )
 
-var (
-	nilType       = record.Type{}
-	stringType    = record.Type{Kind: record.KindString}
-	intType       = record.Type{Kind: record.KindInt}
-	doubleType    = record.Type{Kind: record.KindDouble}
-	boolType      = record.Type{Kind: record.KindBool}
-	timestampType = record.Type{Kind: record.KindTimestamp}
-	jsonType      = record.Type{Kind: record.KindJSON}
-	durationType  = record.Type{Kind: kindDuration}
-	numberType    = record.Type{Kind: kindNumber}
-	arrayType     = record.Type{Kind: kindArray}
-	anyType       = record.Type{Kind: kindAny}
+// A Role is one of the values that a lambda is given.
+type Role uint8
 
-	null record.Value
+// The roles of a variable. Only reduce gives an accumulator.
+const (
+	ElementRole Role = iota
+	IndexRole
+	AccumulatorRole
 )
 
-func typeName(t record.Type) string {
-	switch t {
-	case durationType:
-		return "duration"
-	case numberType:
-		return "number"
-	case arrayType:
-		return "array"
-	}
-	return t.String()
+// A Node is an expression. It is plain data, which only this package's
+// constructors make and nobody changes, so trees may share nodes.
+type Node struct {
+	// Type is the type of the result. Its kind is KindNull for a null of no type.
+	Type record.Type
+	Form Form
+
+	// Value is a literal's value.
+	Value record.Value
+	// Index is a column's position in the row. For a variable it is the number
+	// of lambdas between the variable and the one that binds it.
+	Index int
+	// Role is which of its lambda's values a variable reads.
+	Role Role
+	// Function is the name of what a call calls.
+	Function string
+	Args     []*Node
+
+	descendants int  // saturates at maxDescendants
+	needsRow    bool // the tree has a column, a variable or a lambda
 }
 
-type (
-	evaluator = func(record.Row) (record.Value, error)
-	// A lister yields the elements of an array, which nobody may modify, or nil for null.
-	lister = func(record.Row) ([]record.Value, error)
-)
+const maxDescendants = math.MaxInt32
 
-// A node is a compiled part of an expression. Only typ and eval are always
-// set; the rest is knowledge that the node's parent may use.
-type node struct {
-	typ  record.Type
-	eval evaluator
-
-	isConstant bool
-	value      record.Value
-
-	// holds reports whether a condition that cannot fail is true, in less time than eval.
-	holds func(record.Row) bool
-
-	isSlot bool
-	slot   int
-
-	// exact is the decimal reading of a double that is made of literals and ints.
-	// It is used beside a decimal, so that price * (1 + 0.19) stays exact.
-	exact *node
-
-	// An array is json, but one that the expression builds also has its elements
-	// and their type, which spares writing and parsing the text.
-	items   lister
-	element record.Type
-
-	// entries are the values of an object literal with constant keys.
-	entries map[string]*node
-
-	// zone is the name that In gave to a timestamp.
-	zone *node
+// Column returns the expression that reads one column of the row.
+func Column(index int, t record.Type) *Node {
+	return &Node{Type: t, Form: ColumnForm, Index: index, needsRow: true}
 }
 
-func (n *node) typeName() string {
-	if n.items != nil {
-		return "array"
-	}
-	return typeName(n.typ)
+// Literal returns a constant. The type must admit the value.
+func Literal(v record.Value, t record.Type) *Node {
+	return &Node{Type: t, Form: LiteralForm, Value: v}
 }
 
-func slot(index int, t record.Type) *node {
-	return &node{typ: t, isSlot: true, slot: index, eval: func(row record.Row) (record.Value, error) { return row[index], nil }}
+// Lambda returns the argument that a function evaluates for each element of an array.
+func Lambda(body *Node) *Node {
+	return Node{Type: body.Type, Form: LambdaForm}.with([]*Node{body})
 }
 
-func constant(t record.Type, v record.Value) *node {
-	return &node{typ: t, isConstant: true, value: v, eval: func(record.Row) (record.Value, error) { return v, nil }}
+// Variable reads a value of a lambda around it: of the nearest for depth 0, of
+// the one around that for depth 1. Counting outwards lets a tree move into
+// another lambda unchanged.
+func Variable(role Role, depth int, t record.Type) *Node {
+	return &Node{Type: t, Form: VariableForm, Role: role, Index: depth, needsRow: true}
 }
 
-func retyped(n *node, t record.Type) *node {
-	other := *n
-	other.typ = t
-	return &other
-}
-
-// fold computes, once, a node that reads nothing of the row.
-func fold(n *node) (*node, error) {
-	if n.isConstant {
-		return n, nil
-	}
-	v, err := n.eval(nil)
-	if err != nil {
-		return nil, err
-	}
-	folded := constant(n.typ, v)
-	folded.entries, folded.zone = n.entries, n.zone
-	if n.exact != nil {
-		folded.exact, _ = fold(n.exact) // without it, the double is used
-	}
-	if n.items != nil {
-		items, err := n.items(nil)
-		folded.items, folded.element = func(record.Row) ([]record.Value, error) { return items, err }, n.element
-	}
-	return folded, nil
-}
-
-// unary, binary and nary apply a function to operands that are not null, and give null otherwise.
-func unary(t record.Type, a *node, f func(record.Value) (record.Value, error)) *node {
-	operand := a.eval
-	return &node{typ: t, eval: func(row record.Row) (record.Value, error) {
-		x, err := operand(row)
-		if x.IsNull() {
-			return null, err
-		}
-		return f(x)
-	}}
-}
-
-func binary(t record.Type, a, b *node, f func(x, y record.Value) (record.Value, error)) *node {
-	left, right := a.eval, b.eval
-	if b.isConstant && !b.value.IsNull() && a.isSlot {
-		index, y := a.slot, b.value
-		return &node{typ: t, eval: func(row record.Row) (record.Value, error) {
-			if row[index].IsNull() {
-				return null, nil
-			}
-			return f(row[index], y)
-		}}
-	}
-	return &node{typ: t, eval: func(row record.Row) (record.Value, error) {
-		x, err := left(row)
-		if x.IsNull() {
-			return null, err
-		}
-		y, err := right(row)
-		if y.IsNull() {
-			return null, err
-		}
-		return f(x, y)
-	}}
-}
-
-// arguments are passed by value to stay off the heap. Those left out are null.
-type arguments [5]record.Value
-
-func nary(t record.Type, operands []*node, f func(arguments) (record.Value, error)) *node {
-	return &node{typ: t, eval: func(row record.Row) (record.Value, error) {
-		args, ok, err := evaluate(operands, row)
-		if !ok {
-			return null, err
-		}
-		return f(args)
-	}}
-}
-
-// evaluate reports false if an operand fails or is null.
-func evaluate(operands []*node, row record.Row) (args arguments, ok bool, err error) {
-	for i, operand := range operands {
-		if args[i], err = operand.eval(row); args[i].IsNull() {
-			return args, false, err
+// And returns the conjunction of the bool terms that are not nil, or nil if there are none.
+func And(terms ...*Node) *Node {
+	var all *Node
+	for _, term := range terms {
+		switch {
+		case term == nil:
+		case all == nil:
+			all = term
+		default:
+			all = Node{Type: boolType, Form: CallForm, Function: "and"}.with([]*Node{all, term})
 		}
 	}
-	return args, true, nil
+	return all
 }
 
-func orNull(v record.Value, err error) (record.Value, error) {
-	if err != nil {
-		return null, err
+// with returns a copy of a call or a lambda that has the given arguments.
+func (n Node) with(args []*Node) *Node {
+	n.Args = args
+	n.descendants = 0
+	n.needsRow = n.Form == LambdaForm
+	for _, arg := range args {
+		n.descendants = min(n.descendants+arg.Size(), maxDescendants)
+		n.needsRow = n.needsRow || arg.needsRow
 	}
-	return v, nil
+	return &n
 }
 
-// quote makes a user's text safe and short enough for a message.
-func quote(text string) string { return fmt.Sprintf("%.60q", text) }
+// Column reports whether the expression only copies a column, and which.
+func (n *Node) Column() (index int, ok bool) {
+	if n.Form != ColumnForm {
+		return 0, false
+	}
+	return n.Index, true
+}
+
+// Constant reports whether the expression is a literal, and its value. Fold
+// makes a literal of an expression that reads no column.
+func (n *Node) Constant() (record.Value, bool) { return n.Value, n.Form == LiteralForm }
+
+// Size returns the number of nodes, counting a shared one at each use. The
+// time to walk, compile or evaluate a tree grows with it, and each Substitute
+// can multiply it, so whoever substitutes repeatedly should watch it.
+func (n *Node) Size() int { return 1 + n.descendants }
+
+// walk visits the nodes, each before its arguments.
+func (n *Node) walk(visit func(*Node)) {
+	visit(n)
+	for _, arg := range n.Args {
+		arg.walk(visit)
+	}
+}
+
+// Columns returns the columns that the expression reads, ascending. A nil expression reads none.
+func (n *Node) Columns() []int {
+	if n == nil {
+		return nil
+	}
+	read := map[int]bool{}
+	n.walk(func(n *Node) {
+		if n.Form == ColumnForm {
+			read[n.Index] = true
+		}
+	})
+	return slices.Sorted(maps.Keys(read))
+}
+
+// Substitute returns the expression with each column replaced by an expression
+// of the same type. It folds nothing. A nil expression stays nil.
+func (n *Node) Substitute(column func(index int) *Node) *Node {
+	switch {
+	case n == nil, !n.needsRow, n.Form == VariableForm:
+		return n
+	case n.Form == ColumnForm:
+		return column(n.Index)
+	}
+	args := make([]*Node, len(n.Args))
+	for i, arg := range n.Args {
+		args[i] = arg.Substitute(column)
+	}
+	return n.with(args)
+}
+
+// Conjuncts returns the terms that "and" joins, in the order of their
+// evaluation. A nil expression has none.
+//
+// A term is evaluated unless one before it is false. So a term that CanFail
+// must stay behind the earlier ones, which may be what keeps it from failing.
+func (n *Node) Conjuncts() []*Node {
+	switch {
+	case n == nil:
+		return nil
+	case n.Function == "and":
+		return append(n.Args[0].Conjuncts(), n.Args[1].Conjuncts()...)
+	}
+	return []*Node{n}
+}
+
+// CanFail reports true unless evaluating the expression can never give an error.
+func (n *Node) CanFail() bool {
+	if n == nil {
+		return false
+	}
+	if n.Form == CallForm {
+		if isSafe := library[n.Function].isSafe; isSafe == nil || !isSafe(n) {
+			return true
+		}
+	}
+	return slices.ContainsFunc(n.Args, (*Node).CanFail)
+}
+
+// Equal reports whether two expressions are the same tree.
+func (n *Node) Equal(other *Node) bool {
+	if n == nil || other == nil || n == other {
+		return n == other
+	}
+	return n.Type == other.Type && n.Form == other.Form && n.Value.Equal(other.Value) &&
+		n.Index == other.Index && n.Role == other.Role && n.Function == other.Function &&
+		slices.EqualFunc(n.Args, other.Args, (*Node).Equal)
+}

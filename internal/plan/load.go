@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"github.com/mullion/mullion/config"
-	"github.com/mullion/mullion/internal/expr"
+	"github.com/mullion/mullion/internal/expr/exprlang"
 	"github.com/mullion/mullion/internal/format"
 	"github.com/mullion/mullion/internal/suggest"
 	"github.com/mullion/mullion/record"
@@ -143,12 +143,12 @@ func (b *builder) fields(in *stream, names []config.Name, path string) (found re
 }
 
 // compile returns nil if the expression is absent or refused, or if nothing can be known about it.
-func (b *builder) compile(in *stream, source config.Expr, env expr.Env, path string) *expr.Expr {
+func (b *builder) compile(in *stream, source config.Expr, env exprlang.Env, path string) *exprlang.Expr {
 	if source.Text == "" || in.opaque || b.exhausted() {
 		return nil
 	}
 	env.Aggregates = b.aggregateNames
-	compiled, err := expr.Compile(source.Text, env)
+	compiled, err := exprlang.Compile(source.Text, env)
 	if err != nil {
 		b.refuseExpr(source, path, err)
 		return nil
@@ -157,11 +157,11 @@ func (b *builder) compile(in *stream, source config.Expr, env expr.Env, path str
 }
 
 // compileAs compiles an expression over the stream's rows that must have a given type.
-func (b *builder) compileAs(in *stream, source config.Expr, want record.Kind, path string) *expr.Expr {
-	return b.convert(b.compile(in, source, expr.Env{Fields: in.schema}, path), source, record.Type{Kind: want}, path)
+func (b *builder) compileAs(in *stream, source config.Expr, want record.Kind, path string) *exprlang.Expr {
+	return b.convert(b.compile(in, source, exprlang.Env{Fields: in.schema}, path), source, record.Type{Kind: want}, path)
 }
 
-func (b *builder) convert(compiled *expr.Expr, source config.Expr, want record.Type, path string) *expr.Expr {
+func (b *builder) convert(compiled *exprlang.Expr, source config.Expr, want record.Type, path string) *exprlang.Expr {
 	if compiled == nil || want.Kind == record.KindNull {
 		return nil
 	}
@@ -175,11 +175,11 @@ func (b *builder) convert(compiled *expr.Expr, source config.Expr, want record.T
 
 func (b *builder) refuseExpr(source config.Expr, path string, err error) {
 	offset := 0
-	if located, ok := errors.AsType[*expr.Error](err); ok {
+	if located, ok := errors.AsType[*exprlang.Error](err); ok {
 		offset = located.Offset
 	}
 	// Text that is taken for an expression does not parse, or names no field.
-	mayBeText := strings.HasPrefix(err.Error(), "unknown field") || !expr.Parses(source.Text)
+	mayBeText := strings.HasPrefix(err.Error(), "unknown field") || !exprlang.Parses(source.Text)
 	hint := ""
 	if source.Quoted && mayBeText && !strings.ContainsAny(source.Text, `()"'<>=&|!?*+`) {
 		hint = fmt.Sprintf(" (YAML removes the outer quotes: for a string, write %s)", source.AsLiteral())
@@ -188,7 +188,7 @@ func (b *builder) refuseExpr(source config.Expr, path string, err error) {
 }
 
 // typeOf returns the type of the field that an expression defines.
-func (b *builder) typeOf(compiled *expr.Expr, source config.Expr, path string) record.Type {
+func (b *builder) typeOf(compiled *exprlang.Expr, source config.Expr, path string) record.Type {
 	if compiled == nil {
 		return record.Type{}
 	}
@@ -199,7 +199,7 @@ func (b *builder) typeOf(compiled *expr.Expr, source config.Expr, path string) r
 }
 
 // followsError reports whether an expression may lack a type only because it reads a field that was refused.
-func (b *builder) followsError(e *expr.Expr) bool {
+func (b *builder) followsError(e *exprlang.Expr) bool {
 	return e.Type.Kind == record.KindNull && e.Text != "nil" && len(b.errors) > 0
 }
 

@@ -11,7 +11,7 @@ import (
 
 	"github.com/mullion/mullion/aggregates"
 	"github.com/mullion/mullion/config"
-	"github.com/mullion/mullion/internal/expr"
+	"github.com/mullion/mullion/internal/expr/exprlang"
 	"github.com/mullion/mullion/internal/format"
 	"github.com/mullion/mullion/internal/operator"
 	"github.com/mullion/mullion/record"
@@ -82,9 +82,9 @@ type Step struct {
 	// Region numbers the stateful steps from 1. No safe change moves it.
 	Region        int
 	Input, Output record.Schema
-	Filter        *expr.Expr
+	Filter        *exprlang.Expr
 	// Project has one expression for each output field.
-	Project []*expr.Expr
+	Project []*exprlang.Expr
 	New     func(operator.Env) (operator.Operator, error)
 	// Sinks are fed by this step's output.
 	Sinks []Sink
@@ -93,7 +93,7 @@ type Step struct {
 // A Sink writes a step's results to a topic.
 type Sink struct {
 	Topic     string
-	Where     *expr.Expr
+	Where     *exprlang.Expr
 	Format    *format.Sink
 	Compacted bool
 	// Subjects is nil unless keys or values are Avro or Protobuf. Format itself writes JSON.

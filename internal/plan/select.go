@@ -8,7 +8,7 @@ import (
 
 	"github.com/mullion/mullion/aggregates"
 	"github.com/mullion/mullion/config"
-	"github.com/mullion/mullion/internal/expr"
+	"github.com/mullion/mullion/internal/expr/exprlang"
 	"github.com/mullion/mullion/internal/operator"
 	"github.com/mullion/mullion/record"
 	"github.com/mullion/mullion/windowing"
@@ -19,15 +19,15 @@ import (
 type selection struct {
 	calls   []call
 	fields  record.Schema
-	entries []*expr.Expr
+	entries []*exprlang.Expr
 }
 
 type call struct {
 	// text is the same for calls that can share an accumulator.
 	text     string
 	function aggregates.Function
-	args     []*expr.Expr
-	where    *expr.Expr
+	args     []*exprlang.Expr
+	where    *exprlang.Expr
 }
 
 // selection compiles entries for a row that starts with the fields of group and
@@ -40,7 +40,7 @@ func (b *builder) selection(n *node, in *stream, group record.Schema, firstResul
 			builder: b, selection: s, step: n, in: in, firstResult: firstResult, pos: entry.Name.Pos,
 			where: b.compileAs(in, entry.Value.Where, record.KindBool, path+".where"),
 		}
-		env := expr.Env{Fields: group, Select: &expr.Select{Input: in.schema, Call: site.call}}
+		env := exprlang.Env{Fields: group, Select: &exprlang.Select{Input: in.schema, Call: site.call}}
 		compiled := b.compile(in, entry.Value.Value, env, path)
 		s.entries = append(s.entries, compiled)
 		s.fields = append(s.fields, record.Field{Name: entry.Name.Text, Type: b.typeOf(compiled, entry.Value.Value, path)})
@@ -60,7 +60,7 @@ func (b *builder) selection(n *node, in *stream, group record.Schema, firstResul
 	return s
 }
 
-func whereText(where *expr.Expr) string {
+func whereText(where *exprlang.Expr) string {
 	if where == nil {
 		return ""
 	}
@@ -75,11 +75,11 @@ type callSite struct {
 	in          *stream
 	firstResult int
 	pos         config.Position
-	where       *expr.Expr
+	where       *exprlang.Expr
 	called      bool
 }
 
-func (s *callSite) call(name string, args []*expr.Expr) (slot int, result record.Type, err error) {
+func (s *callSite) call(name string, args []*exprlang.Expr) (slot int, result record.Type, err error) {
 	if name == windowClosed {
 		return s.windowClosed(args)
 	}
@@ -111,7 +111,7 @@ func (s *callSite) call(name string, args []*expr.Expr) (slot int, result record
 	return s.firstResult + i, (*calls)[i].function.Type(), nil
 }
 
-func (s *callSite) windowClosed(args []*expr.Expr) (slot int, result record.Type, err error) {
+func (s *callSite) windowClosed(args []*exprlang.Expr) (slot int, result record.Type, err error) {
 	switch {
 	case s.step.kind != "window":
 		return 0, record.Type{}, errors.New("window_closed() is only for the select of a window")
@@ -154,14 +154,14 @@ func (s *selection) state() string {
 }
 
 // bind returns nil for nil.
-func bind(e *expr.Expr, counts *operator.Counters) windowing.Expression {
+func bind(e *exprlang.Expr, counts *operator.Counters) windowing.Expression {
 	if e == nil {
 		return nil
 	}
 	return e.Lenient(&counts.FailedExpressions)
 }
 
-func bindAll(exprs []*expr.Expr, counts *operator.Counters) []windowing.Expression {
+func bindAll(exprs []*exprlang.Expr, counts *operator.Counters) []windowing.Expression {
 	bound := make([]windowing.Expression, len(exprs))
 	for i, e := range exprs {
 		bound[i] = bind(e, counts)

@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/mullion/mullion/internal/expr"
+	"github.com/mullion/mullion/internal/expr/exprlang"
 )
 
 // A node is a step with what the planner knows about it.
@@ -47,7 +47,7 @@ func (n *node) stateful() bool       { return n.Region != 0 }
 func (n *node) readsWatermark() bool { return n.timeDriven }
 
 // read records that the step evaluates these expressions, of which some may be nil, on its input.
-func (n *node) read(exprs ...*expr.Expr) {
+func (n *node) read(exprs ...*exprlang.Expr) {
 	for _, e := range exprs {
 		if e != nil {
 			n.reads = append(n.reads, e.Fields...)

@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/mullion/mullion/config"
-	"github.com/mullion/mullion/internal/expr"
+	"github.com/mullion/mullion/internal/expr/exprlang"
 	"github.com/mullion/mullion/record"
 )
 
@@ -109,12 +109,12 @@ func (b *builder) mapFields(n *node, in *stream, entries []config.Named[config.E
 	out := *in
 	out.schema = slices.Clone(in.schema)
 	for i := range in.schema {
-		n.Project = append(n.Project, expr.Field(in.schema, i))
+		n.Project = append(n.Project, exprlang.Field(in.schema, i))
 	}
 	var definitions []string
 	for _, entry := range entries {
 		name, path := entry.Name.Text, "map."+entry.Name.Text
-		compiled := b.compile(in, entry.Value, expr.Env{Fields: in.schema}, path)
+		compiled := b.compile(in, entry.Value, exprlang.Env{Fields: in.schema}, path)
 		i := in.schema.Index(name)
 		if i < 0 {
 			i = len(out.schema)
@@ -143,7 +143,7 @@ func (b *builder) keep(n *node, in *stream, names []config.Name) {
 	out.opaque = false
 	kept := out.schema.Names()
 	for _, i := range positions(in.schema, kept) {
-		n.Project = append(n.Project, expr.Field(in.schema, i))
+		n.Project = append(n.Project, exprlang.Field(in.schema, i))
 	}
 	for _, f := range in.schema {
 		if !slices.Contains(kept, f.Name) {

@@ -5,7 +5,7 @@ import (
 	"slices"
 
 	"github.com/mullion/mullion/config"
-	"github.com/mullion/mullion/internal/expr"
+	"github.com/mullion/mullion/internal/expr/exprlang"
 	"github.com/mullion/mullion/internal/operator"
 	"github.com/mullion/mullion/record"
 	"github.com/mullion/mullion/windowing"
@@ -77,11 +77,11 @@ func (w *windowBuilder) selectEntries(group record.Schema, keyFields int) {
 
 func (w *windowBuilder) reduce() {
 	input := w.in.schema
-	steps := make([]*expr.Expr, len(input))
+	steps := make([]*exprlang.Expr, len(input))
 	w.fields(w.in, entryNames(w.c.Reduce), "window.reduce")
 	for _, entry := range w.c.Reduce {
 		path := "window.reduce." + entry.Name.Text
-		step := w.compile(w.in, entry.Value, expr.Env{Fields: input, Acc: input}, path)
+		step := w.compile(w.in, entry.Value, exprlang.Env{Fields: input, Acc: input}, path)
 		if i := input.Index(entry.Name.Text); i >= 0 && step != nil {
 			steps[i] = w.convert(step, entry.Value, input[i].Type, path)
 			w.n.settings["reduce."+entry.Name.Text] = step.Text
@@ -99,10 +99,10 @@ func (w *windowBuilder) fold(group record.Schema) {
 		value, t := w.initial(entry.Name.Text, entry.Value.Initial)
 		fields, initial = append(fields, record.Field{Name: entry.Name.Text, Type: t}), append(initial, value)
 	}
-	steps := make([]*expr.Expr, len(fields))
+	steps := make([]*exprlang.Expr, len(fields))
 	for i, entry := range w.c.Fold {
 		path, source := "window.fold."+entry.Name.Text+".step", entry.Value.Step
-		step := w.compile(w.in, source, expr.Env{Fields: w.in.schema, Acc: fields}, path)
+		step := w.compile(w.in, source, exprlang.Env{Fields: w.in.schema, Acc: fields}, path)
 		if step == nil || fields[i].Type.Kind == record.KindNull {
 			continue
 		}
@@ -122,7 +122,7 @@ func (w *windowBuilder) fold(group record.Schema) {
 
 func (w *windowBuilder) initial(name string, source config.Expr) (record.Value, record.Type) {
 	path := "window.fold." + name + ".initial"
-	compiled := w.compile(w.in, source, expr.Env{Fields: w.in.schema}, path)
+	compiled := w.compile(w.in, source, exprlang.Env{Fields: w.in.schema}, path)
 	if compiled == nil {
 		return record.Value{}, record.Type{}
 	}

@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"github.com/mullion/mullion/config"
-	"github.com/mullion/mullion/internal/expr"
+	"github.com/mullion/mullion/internal/expr/exprlang"
 	"github.com/mullion/mullion/internal/operator"
 	"github.com/mullion/mullion/record"
 	"github.com/mullion/mullion/windowing"
@@ -85,7 +85,7 @@ func (w *windowBuilder) fixedAssigner(kind string) {
 
 func (w *windowBuilder) session(c *config.Session) {
 	const path = "window.session.gap"
-	env := expr.Env{Fields: w.in.schema}
+	env := exprlang.Env{Fields: w.in.schema}
 	gap := w.compile(w.in, c.Gap, env, path)
 	if gap != nil && (gap.Type.Kind == record.KindDouble || gap.Type.Kind == record.KindDecimal) {
 		gap = w.compile(w.in, config.Expr{Text: "int(" + gap.Text + ")", Pos: c.Gap.Pos}, env, path)
@@ -159,7 +159,7 @@ func (w *windowBuilder) evictor() {
 		w.addPart(func(s *windowing.Spec, _ *operator.Counters) { s.Evictor = windowing.TimeEvictor(c.Time) })
 		text = "time: " + duration(c.Time)
 	case "delta":
-		var value *expr.Expr
+		var value *exprlang.Expr
 		value, text = w.delta(c.Delta, "window.evictor.delta")
 		w.addPart(func(s *windowing.Spec, counts *operator.Counters) {
 			s.Evictor = windowing.DeltaEvictor(bind(value, counts), c.Delta.Threshold)
@@ -177,11 +177,11 @@ func (w *windowBuilder) evictor() {
 }
 
 // delta compiles the value of a delta, if there is one, and spells the whole.
-func (w *windowBuilder) delta(c *config.Delta, path string) (value *expr.Expr, text string) {
+func (w *windowBuilder) delta(c *config.Delta, path string) (value *exprlang.Expr, text string) {
 	if c == nil {
 		return nil, ""
 	}
-	value = w.compile(w.in, c.Value, expr.Env{Fields: w.in.schema}, path+".value")
+	value = w.compile(w.in, c.Value, exprlang.Env{Fields: w.in.schema}, path+".value")
 	if value != nil && !value.Type.Kind.Numeric() { // ints and decimals stay exact
 		value = w.convert(value, c.Value, record.Type{Kind: record.KindDouble}, path+".value")
 	}

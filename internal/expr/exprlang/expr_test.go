@@ -1,4 +1,4 @@
-package expr
+package exprlang
 
 import (
 	"errors"
@@ -36,7 +36,7 @@ func TestEverythingOfExprIsCovered(t *testing.T) {
 			}
 		}
 	}
-	manual := readFile(t, "../../docs/expressions.md")
+	manual := readFile(t, "../../../docs/expressions.md")
 	for _, name := range slices.Concat(builtin.Names, slices.Collect(maps.Keys(functions)), slices.Collect(maps.Keys(timestampMethods)), slices.Collect(maps.Keys(durationMethods))) {
 		call := regexp.MustCompile(`\b` + name + `\(`)
 		if !call.MatchString(manual) {

@@ -1,11 +1,11 @@
-// Package expr compiles a pipeline's expressions to closures over rows.
+// Package exprlang compiles a pipeline's expressions to closures over rows.
 //
 // The syntax is that of expr-lang/expr, whose parser it uses. Types are checked
 // at load, and null is SQL's. A compiled expression keeps no state and reads no
 // clock, so tasks share it and a retraction computes what its insert did.
 //
 // A result may point into the row that it came from.
-package expr
+package exprlang
 
 import (
 	"fmt"

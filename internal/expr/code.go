@@ -1,0 +1,139 @@
+package expr
+
+import (
+	"fmt"
+
+	"github.com/mullion/mullion/record"
+)
+
+type (
+	// An evaluator returns null with every error.
+	evaluator = func(record.Row) (record.Value, error)
+	// An arrayEvaluator returns the elements of an array, which nobody may modify, or nil for null.
+	arrayEvaluator = func(record.Row) ([]record.Value, error)
+
+	unaryOperation  = func(x record.Value) (record.Value, error)
+	binaryOperation = func(x, y record.Value) (record.Value, error)
+)
+
+// A code is a compiled node. A function must set eval, and the compiler sets
+// typ. The other fields let the caller take a faster path.
+type code struct {
+	typ  record.Type
+	eval evaluator
+
+	isConstant bool
+	value      record.Value
+
+	isColumn bool
+	column   int
+
+	// holds reports whether a condition that cannot fail is true, in less time than eval.
+	holds func(record.Row) bool
+
+	// elements is set for an array that the expression builds, and spares
+	// writing and parsing it. Use elementsOf, which serves every array.
+	elements arrayEvaluator
+
+	// isNested marks a lambda inside another, whose allowance of steps it shares.
+	isNested bool
+}
+
+func column(index int) *code {
+	eval := func(row record.Row) (record.Value, error) { return row[index], nil }
+	return &code{isColumn: true, column: index, eval: eval}
+}
+
+func constant(v record.Value) *code {
+	return &code{isConstant: true, value: v, eval: func(record.Row) (record.Value, error) { return v, nil }}
+}
+
+// unary, binary and nary apply a function to operands that are not null, and give null otherwise.
+func unary(a *code, f unaryOperation) *code {
+	operand := a.eval
+	return &code{eval: func(row record.Row) (record.Value, error) {
+		x, err := operand(row)
+		if x.IsNull() {
+			return null, err
+		}
+		return f(x)
+	}}
+}
+
+func binary(a, b *code, f binaryOperation) *code {
+	if a.isColumn && b.isConstant && !b.value.IsNull() {
+		index := a.column
+		y := b.value
+		return &code{eval: func(row record.Row) (record.Value, error) {
+			if row[index].IsNull() {
+				return null, nil
+			}
+			return f(row[index], y)
+		}}
+	}
+	left, right := a.eval, b.eval
+	return &code{eval: func(row record.Row) (record.Value, error) {
+		x, err := left(row)
+		if x.IsNull() {
+			return null, err
+		}
+		y, err := right(row)
+		if y.IsNull() {
+			return null, err
+		}
+		return f(x, y)
+	}}
+}
+
+// arguments are passed by value to stay off the heap. Those left out are null.
+type arguments [5]record.Value
+
+func nary(operands []*code, f func(arguments) (record.Value, error)) *code {
+	return &code{eval: func(row record.Row) (record.Value, error) {
+		args, ok, err := evaluate(operands, row)
+		if !ok {
+			return null, err
+		}
+		return f(args)
+	}}
+}
+
+// evaluate reports false if an operand fails or is null.
+func evaluate(operands []*code, row record.Row) (args arguments, ok bool, err error) {
+	for i, operand := range operands {
+		args[i], err = operand.eval(row)
+		if args[i].IsNull() {
+			return args, false, err
+		}
+	}
+	return args, true, nil
+}
+
+// prepare returns a parser for the values of a string argument. It parses a constant only once.
+func prepare[T any](arg *code, parse func(string) (T, error)) func(string) (T, error) {
+	if !arg.isConstant || arg.value.IsNull() {
+		return parse
+	}
+	parsed, err := parse(arg.value.Text())
+	return func(string) (T, error) { return parsed, err }
+}
+
+// checkLiteral returns the error of parsing a string argument, if that is a literal.
+func checkLiteral[T any](arg *Node, parse func(string) (T, error)) error {
+	v, ok := arg.Constant()
+	if !ok || v.IsNull() {
+		return nil
+	}
+	_, err := parse(v.Text())
+	return err
+}
+
+func orNull(v record.Value, err error) (record.Value, error) {
+	if err != nil {
+		return null, err
+	}
+	return v, nil
+}
+
+// quote makes a user's text safe and short enough for a message.
+func quote(text string) string { return fmt.Sprintf("%.60q", text) }
