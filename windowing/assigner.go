@@ -7,8 +7,8 @@ import (
 	"github.com/mullion/mullion/record"
 )
 
-// MaxWindowsPerRow is the most windows that one row may be assigned to.
-const MaxWindowsPerRow = 100_000
+// maxWindowsPerRow is the most windows that one row may be assigned to.
+const maxWindowsPerRow = 100_000
 
 // An Assigner places rows in windows.
 type Assigner interface {
@@ -33,22 +33,22 @@ type alignedAssigner interface {
 	pane(t int64) Window
 }
 
-// A series is an alignedAssigner whose windows, ordered by their distinct ends,
+// A paneAssigner is an alignedAssigner whose windows, ordered by their distinct ends,
 // are also ordered by their starts. That lets them be computed from panes.
-type series interface {
+type paneAssigner interface {
 	alignedAssigner
-	// next returns the first window that ends after t.
-	next(t int64) Window
+	// firstEndingAfter returns the first window that ends after t.
+	firstEndingAfter(t int64) Window
 	// lastEnd returns the end of the last window that holds t.
 	lastEnd(t int64) int64
 	// overlap returns about how many windows hold a row, at most.
 	overlap() int64
-	// stride returns the usual time from one window's end to the next.
-	stride() int64
+	// nominalSlide returns the usual time from one window's end to the next.
+	nominalSlide() int64
 }
 
-func assignSeries(s series, dst []Window, t int64) []Window {
-	for w := s.next(t); w.Start <= t; w = s.next(w.End) {
+func appendWindowsOf(a paneAssigner, dst []Window, t int64) []Window {
+	for w := a.firstEndingAfter(t); w.Start <= t; w = a.firstEndingAfter(w.End) {
 		dst = append(dst, w)
 	}
 	return dst
@@ -56,24 +56,24 @@ func assignSeries(s series, dst []Window, t int64) []Window {
 
 // Tumbling returns the assigner of adjacent windows of one size.
 func Tumbling(size Span, align Alignment) (Assigner, error) {
-	r, err := newRuler(size, align)
+	length, err := newInterval(size, align)
 	if err != nil {
 		return nil, err
 	}
-	return &tumbling{r}, nil
+	return &tumbling{size: length}, nil
 }
 
-type tumbling struct{ size ruler }
+type tumbling struct{ size interval }
 
 func (a *tumbling) AssignWindows(dst []Window, e Element) ([]Window, error) {
 	return append(dst, a.pane(e.Time)), nil
 }
 
-func (a *tumbling) pane(t int64) Window { return a.size.around(t) }
+func (a *tumbling) pane(t int64) Window { return a.size.windowAt(t) }
 
 // Sliding returns the assigner of windows of one size that start at each multiple of slide.
 func Sliding(size, slide Span, align Alignment) (Assigner, error) {
-	long, short, err := newRulers(size, slide, "slide", align)
+	long, short, err := newIntervals(size, slide, "slide", align)
 	switch {
 	case err != nil:
 		return nil, err
@@ -83,14 +83,16 @@ func Sliding(size, slide Span, align Alignment) (Assigner, error) {
 	return &calendarSliding{size: long, slide: short}, nil
 }
 
-func newRulers(size, step Span, stepName string, align Alignment) (long, short ruler, err error) {
-	if long, err = newRuler(size, align); err != nil {
+func newIntervals(size, step Span, stepName string, align Alignment) (long, short interval, err error) {
+	long, err = newInterval(size, align)
+	if err != nil {
 		return long, short, err
 	}
-	if short, err = newRuler(step, align); err != nil {
+	short, err = newInterval(step, align)
+	if err != nil {
 		return long, short, err
 	}
-	if n := windowsPerRow(long.nominal(), short.nominal()); n > MaxWindowsPerRow {
+	if n := windowsPerRow(long.nominal(), short.nominal()); n > maxWindowsPerRow {
 		err = fmt.Errorf("a row would be in %d windows, and the limit is 100,000; make %s longer or size shorter", n, stepName)
 	}
 	return long, short, err
@@ -101,28 +103,30 @@ func windowsPerRow(size, step int64) int64 { return (size + step - 1) / step }
 type sliding struct{ size, slide, origin int64 }
 
 func (a *sliding) AssignWindows(dst []Window, e Element) ([]Window, error) {
-	return assignSeries(a, dst, e.Time), nil
+	return appendWindowsOf(a, dst, e.Time), nil
 }
 
 func (a *sliding) pane(t int64) Window {
-	starts, ends := stretch(t, a.origin, a.slide), stretch(t, a.origin+a.size, a.slide)
+	// If the size is no multiple of the slide, the windows' starts and their ends both cut time.
+	starts := alignedWindow(t, a.origin, a.slide)
+	ends := alignedWindow(t, a.origin+a.size, a.slide)
 	return Window{Start: max(starts.Start, ends.Start), End: min(starts.End, ends.End)}
 }
 
-func (a *sliding) next(t int64) Window {
-	end := stretch(t, a.origin+a.size, a.slide).End
+func (a *sliding) firstEndingAfter(t int64) Window {
+	end := alignedWindow(t, a.origin+a.size, a.slide).End
 	return Window{Start: end - a.size, End: end}
 }
 
-func (a *sliding) lastEnd(t int64) int64 { return stretch(t, a.origin, a.slide).Start + a.size }
-func (a *sliding) stride() int64         { return a.slide }
+func (a *sliding) lastEnd(t int64) int64 { return alignedWindow(t, a.origin, a.slide).Start + a.size }
+func (a *sliding) nominalSlide() int64   { return a.slide }
 func (a *sliding) overlap() int64        { return windowsPerRow(a.size, a.slide) }
 
-// calendarSliding is no series: a month after both January 30 and 31 is the end of February.
-type calendarSliding struct{ size, slide ruler }
+// calendarSliding is no paneAssigner: a month after both January 30 and 31 is the end of February.
+type calendarSliding struct{ size, slide interval }
 
 func (a *calendarSliding) AssignWindows(dst []Window, e Element) ([]Window, error) {
-	a.nearby(e.Time, func(w Window) {
+	a.visitNearby(e.Time, func(w Window) {
 		if w.contains(e.Time) {
 			dst = append(dst, w)
 		}
@@ -131,8 +135,8 @@ func (a *calendarSliding) AssignWindows(dst []Window, e Element) ([]Window, erro
 }
 
 func (a *calendarSliding) pane(t int64) Window {
-	pane := a.slide.around(t)
-	a.nearby(t, func(w Window) {
+	pane := a.slide.windowAt(t)
+	a.visitNearby(t, func(w Window) {
 		if w.End <= t {
 			pane.Start = max(pane.Start, w.End)
 		} else {
@@ -142,21 +146,21 @@ func (a *calendarSliding) pane(t int64) Window {
 	return pane
 }
 
-// nearby visits every window that starts by t and reaches into t's slide, and a few before those.
-func (a *calendarSliding) nearby(t int64, visit func(Window)) {
-	last := a.slide.around(t).Start
+// visitNearby visits every window that starts by t and reaches into t's slide, and a few before those.
+func (a *calendarSliding) visitNearby(t int64, visit func(Window)) {
+	last := a.slide.windowAt(t).Start
 	reach := a.size.nominal()
 	if a.size.unit >= inDays {
 		reach += day // the most that clocks were ever set back
 	}
-	for step := a.slide.around(last - reach); step.Start <= last; step = a.slide.around(step.End) {
-		visit(Window{Start: step.Start, End: a.size.after(step.Start)})
+	for step := a.slide.windowAt(last - reach); step.Start <= last; step = a.slide.windowAt(step.End) {
+		visit(Window{Start: step.Start, End: a.size.addTo(step.Start)})
 	}
 }
 
 // Cumulating returns the assigner of windows that share a start, and grow by step up to size.
 func Cumulating(size, step Span, align Alignment) (Assigner, error) {
-	long, short, err := newRulers(size, step, "step", align)
+	long, short, err := newIntervals(size, step, "step", align)
 	switch {
 	case err != nil:
 		return nil, err
@@ -170,15 +174,16 @@ func Cumulating(size, step Span, align Alignment) (Assigner, error) {
 	return &cumulating{size: long, step: short}, nil
 }
 
-type cumulating struct{ size, step ruler }
+type cumulating struct{ size, step interval }
 
 func (a *cumulating) AssignWindows(dst []Window, e Element) ([]Window, error) {
-	return assignSeries(a, dst, e.Time), nil
+	return appendWindowsOf(a, dst, e.Time), nil
 }
 
+// locate returns the longest window that holds t, and the step of it that does.
 func (a *cumulating) locate(t int64) (longest, pane Window) {
-	longest = a.size.around(t)
-	pane = a.step.from(longest.Start).around(t)
+	longest = a.size.windowAt(t)
+	pane = a.step.startingAt(longest.Start).windowAt(t)
 	return longest, Window{Start: pane.Start, End: min(pane.End, longest.End)}
 }
 
@@ -187,13 +192,13 @@ func (a *cumulating) pane(t int64) Window {
 	return pane
 }
 
-func (a *cumulating) next(t int64) Window {
+func (a *cumulating) firstEndingAfter(t int64) Window {
 	longest, pane := a.locate(t)
 	return Window{Start: longest.Start, End: pane.End}
 }
 
-func (a *cumulating) lastEnd(t int64) int64 { return a.size.around(t).End }
-func (a *cumulating) stride() int64         { return a.step.nominal() }
+func (a *cumulating) lastEnd(t int64) int64 { return a.size.windowAt(t).End }
+func (a *cumulating) nominalSlide() int64   { return a.step.nominal() }
 func (a *cumulating) overlap() int64        { return windowsPerRow(a.size.nominal(), a.step.nominal()) }
 
 // Session returns the assigner of windows that end after a gap with no row.
@@ -216,7 +221,7 @@ func Global() Assigner { return global{} }
 type global struct{}
 
 func (global) AssignWindows(dst []Window, _ Element) ([]Window, error) {
-	return append(dst, endless), nil
+	return append(dst, globalWindow), nil
 }
 
 // Count returns the assigner that fires at each slide-th row of a group, with

@@ -25,9 +25,11 @@ type bench struct {
 	results int
 }
 
-func newBench(tb testing.TB, s setting, keys int) *bench { return newBenchWithin(tb, 1<<30, s, keys) }
+func newBench(tb testing.TB, s testConfig, keys int) *bench {
+	return newBenchWithin(tb, 1<<30, s, keys)
+}
 
-func newBenchWithin(tb testing.TB, memory int64, s setting, keys int) *bench {
+func newBenchWithin(tb testing.TB, memory int64, s testConfig, keys int) *bench {
 	h := &bench{tb: tb, store: statestoretest.New(tb, memory), change: record.Change{New: make(record.Row, 2)}}
 	spec := s.spec()
 	if s.Function == "" {
@@ -40,7 +42,7 @@ func newBenchWithin(tb testing.TB, memory int64, s setting, keys int) *bench {
 	return h
 }
 
-func (h *bench) Emit(*record.Change) error { h.results++; return nil }
+func (h *bench) Emit(*record.Change) error                  { h.results++; return nil }
 func (h *bench) Reject(_ *record.Change, cause error) error { return cause }
 
 func (h *bench) Late(*record.Change) error { return fmt.Errorf("a row was late") }
@@ -49,7 +51,9 @@ func (h *bench) Yield() error              { return nil }
 // send gives each key one row.
 func (h *bench) send(at int64) {
 	for i, key := range h.keys {
-		h.change.New[0], h.change.New[1], h.change.NewTime = key, record.Int((at*31+int64(i))%1009), at
+		h.change.New[0] = key
+		h.change.New[1] = record.Int((at*31 + int64(i)) % 1009)
+		h.change.NewTime = at
 		if err := h.op.Receive(&h.change); err != nil {
 			h.tb.Fatal(err)
 		}
@@ -64,12 +68,13 @@ func (h *bench) advance(watermark int64) {
 
 // BenchmarkRow has 100 keys with 100 rows a second each, and commits every ten seconds of them. Firings are not timed.
 func BenchmarkRow(b *testing.B) {
-	for _, s := range []setting{{Assigner: "tumbling", Size: hour}, {Assigner: "sliding", Size: hour, Step: second}} {
+	for _, s := range []testConfig{{Assigner: "tumbling", Size: hour}, {Assigner: "sliding", Size: hour, Step: second}} {
 		b.Run(s.Assigner, func(b *testing.B) {
 			h := newBench(b, s, 100)
 			b.ReportAllocs()
 			b.ResetTimer()
-			for rows, at := 0, int64(0); rows < b.N; rows, at = rows+len(h.keys), at+10 {
+			at := int64(0)
+			for rows := 0; rows < b.N; rows += len(h.keys) {
 				if at%(10*second) == 0 {
 					h.store.CommitAndDropChangelog()
 					b.StopTimer()
@@ -77,17 +82,18 @@ func BenchmarkRow(b *testing.B) {
 					b.StartTimer()
 				}
 				h.send(at)
+				at += 10
 			}
 		})
 	}
 }
 
 // BenchmarkResult times only the firings of full windows, for ten keys. Each
-// run is a whole number of window lengths, since a slider flips once in each.
+// run is a whole number of window lengths, since the twoStacks flip once in each.
 func BenchmarkResult(b *testing.B) {
 	for _, slides := range []int64{6, 60, 600, 3600, 36_000} {
 		b.Run(fmt.Sprint("slides=", slides), func(b *testing.B) {
-			h := newBench(b, setting{Assigner: "sliding", Size: slides * second, Step: second}, 10)
+			h := newBench(b, testConfig{Assigner: "sliding", Size: slides * second, Step: second}, 10)
 			at := int64(0)
 			windowLength := func() (firing time.Duration) {
 				for range slides {
@@ -95,7 +101,8 @@ func BenchmarkResult(b *testing.B) {
 					at += second
 					began := time.Now()
 					h.advance(at - 1)
-					if firing += time.Since(began); at%(100*second) == 0 {
+					firing += time.Since(began)
+					if at%(100*second) == 0 {
 						h.store.CommitAndDropChangelog()
 					}
 				}
@@ -104,7 +111,8 @@ func BenchmarkResult(b *testing.B) {
 			windowLength()
 			var firing time.Duration
 			b.ReportAllocs()
-			for h.results = 0; b.Loop(); {
+			h.results = 0
+			for b.Loop() {
 				firing += windowLength()
 			}
 			b.ReportMetric(0, "ns/op")
@@ -117,15 +125,17 @@ func BenchmarkResult(b *testing.B) {
 func BenchmarkSession(b *testing.B) {
 	for _, rows := range []int{1000, 10_000, 100_000, 1_000_000} {
 		b.Run(fmt.Sprint("rows=", rows), func(b *testing.B) {
-			h := newBench(b, setting{Assigner: "session", Size: second}, 1)
-			at, sent := int64(0), 0
+			h := newBench(b, testConfig{Assigner: "session", Size: second}, 1)
+			at := int64(0)
+			sent := 0
 			b.ReportAllocs()
 			for b.Loop() {
 				for range rows {
 					at += 10
 					h.send(at)
 					h.advance(at - 1)
-					if sent++; sent%10_000 == 0 {
+					sent++
+					if sent%10_000 == 0 {
 						h.store.CommitAndDropChangelog()
 					}
 				}
@@ -142,13 +152,18 @@ func BenchmarkSession(b *testing.B) {
 }
 
 func TestARowAllocatesNothing(t *testing.T) {
-	for _, s := range []setting{
+	for _, s := range []testConfig{
 		{Assigner: "tumbling", Size: hour}, {Assigner: "sliding", Size: hour, Step: second}, {Assigner: "session", Size: hour},
 		{Assigner: "tumbling", Size: hour, Function: "reduce", Count: 1 << 30, Every: second},
 	} {
 		h := newBench(t, s, 3)
 		at := int64(0)
-		if n := testing.AllocsPerRun(100, func() { at++; h.send(at); h.advance(at - 1) }); n != 0 {
+		step := func() {
+			at++
+			h.send(at)
+			h.advance(at - 1)
+		}
+		if n := testing.AllocsPerRun(100, step); n != 0 {
 			t.Errorf("%+v: %v allocations", s, n)
 		}
 	}

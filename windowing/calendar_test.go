@@ -101,23 +101,23 @@ func TestCalendarIsConsistent(t *testing.T) {
 
 func TestCalendarPanesAgreeWithCells(t *testing.T) {
 	spec := func() Spec {
-		s := setting{Function: "totals", Lateness: 2 * day}.spec()
+		s := testConfig{Function: "totals", Lateness: 2 * day}.spec()
 		s.Assigner = must(Cumulating(Span{Weeks: 1}, Span{Duration: 10 * time.Hour}, zoned("Europe/Berlin", 0)))
 		return s
 	}
 	start := time.Date(2024, time.March, 22, 0, 0, 0, 0, time.UTC).UnixMilli()
 	var outputs [2][]string
 	for i := range outputs {
-		r := newRig(t, spec)
-		r.inPanes = i == 0
-		r.start()
+		h := newHarness(t, spec)
+		h.usePanes = i == 0
+		h.start()
 		for n := range int64(100) {
 			now := start + n*day/5
-			r.send("a", n, now-n%7*day/2)
-			r.advance(now)
+			h.send("a", n, now-n%7*day/2)
+			h.advance(now)
 		}
-		r.advance(record.EndOfTime)
-		outputs[i] = r.lines
+		h.advance(record.EndOfTime)
+		outputs[i] = h.lines
 	}
 	if len(outputs[0]) < 100 || !slices.Equal(outputs[0], outputs[1]) {
 		t.Errorf("panes gave\n%q\ncells gave\n%q", outputs[0], outputs[1])

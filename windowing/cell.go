@@ -9,152 +9,173 @@ import (
 	"github.com/mullion/mullion/statestore"
 )
 
-// A cell is one window of one key. All that is small about it is here, so that
-// a row costs one entry of the changelog.
-type cell struct {
-	// window is stored only for a session. Other cells have it in their key.
+// A windowCell is one window of one key. All that is small about the window is
+// here, so that a row costs one entry of the changelog.
+type windowCell struct {
+	// window is stored only for a session. Other cells have it in their id, and whoever reads one sets it.
 	window Window
 
-	// count rows are held in one of group, value and rows, as the table's storage says.
+	// count rows are held in one of group, value and rows, according to the contentsKind.
 	count int64
 	group aggregates.Group
 	value []byte
 	rows  statestore.ScopeID
 
-	// newest is the highest event time of its rows, and expires the end of its ttl.
-	newest, expires int64
-	triggers        []triggerState
-	// queued are the times of its entries in the timer queues, by TimeDomain.
-	queued [2]int64
-	// closed is set once its close needs no more attention.
+	// maxEventTime is the highest event time of its rows, and expiresAt the end of its ttl.
+	maxEventTime, expiresAt int64
+	triggers                []triggerState
+	// registered are the times of its entries in the timer queues, or never.
+	registered domainTimes
+	// closed is set once a timer or a row has seen that the window is closed, and so has triggered that firing.
 	closed bool
-	// asked is what rows have asked for that is not yet done.
-	asked TriggerResult
+	// pending is what the triggers have returned for rows and is not yet executed.
+	pending TriggerResult
 
-	// fired is what it has emitted and may have to retract, by start. Only a
-	// session has results for other bounds than its own.
-	fired []fired
-	// state is a rich function's.
-	state statestore.ScopeID
+	// lastResults are what it has emitted and may have to retract. There is at most one element,
+	// unless sessions have merged since they fired: then there is one for each, by start.
+	lastResults []emittedResults
+	// userState is a rich function's WindowState.
+	userState statestore.ScopeID
 }
 
-// A fired holds the results of a firing: the one row, or else count rows in a scope.
-type fired struct {
+// emittedResults are the results of one firing.
+type emittedResults struct {
+	// window holds the bounds that they were emitted with. A session may have grown since.
 	window Window
-	row    record.Row
-	rows   statestore.ScopeID
-	count  int64
+	// row is the result, if the step has a single one. Otherwise there are count of them in the scope rows.
+	row   record.Row
+	rows  statestore.ScopeID
+	count int64
 }
 
-// A storage is the way in which a step's windows hold their rows.
-type storage uint8
+// init makes a zero cell an empty window.
+func (c *windowCell) init(triggers int) {
+	c.maxEventTime = record.StartOfTime
+	c.expiresAt = record.StartOfTime
+	c.registered = domainTimes{never, never}
+	if triggers > 0 {
+		c.triggers = make([]triggerState, triggers)
+		for i := range c.triggers {
+			c.triggers[i].timers = domainTimes{never, never}
+		}
+	}
+}
 
-const (
-	asGroup storage = iota
-	asValue
-	asRows
-)
-
-// cellCodec writes what a step uses of a cell:
+// windowCellCodec writes the fields that the store's strategy uses:
 //
-//	closed<<2 | asked
-//	end, start            sessions
+//	closed<<2 | pending
+//	end, start                  only for a session
 //	group | count, value | count, rows
-//	newest, expires       unless results have a fixed time
-//	per trigger           two timers, a count and so many values
-//	two queued times
-//	state
-//	per fired             end, start, and the row | rows, count
+//	maxEventTime, expiresAt     unless results have a fixed time
+//	per trigger                 two timers, a count and so many values
+//	two registered times
+//	userState
+//	per lastResults             end, start, and then row | rows, count
 //
 // A time is an int value, or null for never.
-type cellCodec struct{ *table }
+type windowCellCodec struct{ *cellStore }
 
-func (t cellCodec) Append(dst []byte, c *cell) []byte {
-	flags := byte(c.asked)
+const cellClosedFlag = 1 << 2
+
+func (s windowCellCodec) Append(dst []byte, c *windowCell) []byte {
+	flags := byte(c.pending)
 	if c.closed {
-		flags |= 1 << 2
+		flags |= cellClosedFlag
 	}
 	dst = append(dst, flags)
-	if t.merging {
+	if s.merging {
 		dst = appendWindow(dst, c.window)
 	}
-	switch t.storage {
+	switch s.contents {
 	case asGroup:
-		dst = t.selector.Append(dst, &c.group)
+		dst = s.selector.Append(dst, &c.group)
 	case asValue:
-		dst = record.AppendBytes(record.AppendInt(dst, c.count), c.value)
+		dst = record.AppendInt(dst, c.count)
+		dst = record.AppendBytes(dst, c.value)
 	case asRows:
-		dst = appendScope(record.AppendInt(dst, c.count), c.rows)
+		dst = record.AppendInt(dst, c.count)
+		dst = appendScope(dst, c.rows)
 	}
-	if !t.fixedTime {
-		dst = appendTimes(dst, [2]int64{c.newest, c.expires})
+	if !s.fixedTime {
+		dst = appendTimes(dst, [2]int64{c.maxEventTime, c.expiresAt})
 	}
 	for _, state := range c.triggers {
-		dst = record.AppendUint(appendTimes(dst, state.timers), uint64(len(state.values)))
+		dst = appendTimes(dst, state.timers)
+		dst = record.AppendUint(dst, uint64(len(state.values)))
 		dst = record.AppendRow(dst, state.values)
 	}
-	dst = appendScope(appendTimes(dst, c.queued), c.state)
-	for _, f := range c.fired {
-		if dst = appendWindow(dst, f.window); t.single {
-			dst = record.AppendRow(dst, f.row)
+	dst = appendTimes(dst, c.registered)
+	dst = appendScope(dst, c.userState)
+	for _, last := range c.lastResults {
+		dst = appendWindow(dst, last.window)
+		if s.single {
+			dst = record.AppendRow(dst, last.row)
 		} else {
-			dst = record.AppendInt(appendScope(dst, f.rows), f.count)
+			dst = appendScope(dst, last.rows)
+			dst = record.AppendInt(dst, last.count)
 		}
 	}
 	return dst
 }
 
-func (t cellCodec) Decode(src []byte, c *cell) error {
+func (s windowCellCodec) Decode(src []byte, c *windowCell) error {
 	r := record.NewReader(src)
-	t.initialise(c)
+	c.init(len(s.triggers))
 	flags := r.Byte()
-	c.asked, c.closed = TriggerResult(flags)&FireAndPurge, flags>>2 != 0
-	if t.merging {
+	c.pending = TriggerResult(flags) & FireAndPurge
+	c.closed = flags&cellClosedFlag != 0
+	if s.merging {
 		c.window = readWindow(&r)
 	}
-	switch t.storage {
+	switch s.contents {
 	case asGroup:
-		if err := t.selector.Decode(&r, &c.group); err != nil {
+		if err := s.selector.Decode(&r, &c.group); err != nil {
 			return err
 		}
 		c.count = c.group.Rows
 	case asValue:
-		c.count, c.value = r.Int(), bytes.Clone(r.Bytes())
+		c.count = r.Int()
+		c.value = bytes.Clone(r.Bytes())
 	case asRows:
-		c.count, c.rows = r.Int(), readScope(&r)
+		c.count = r.Int()
+		c.rows = readScope(&r)
 	}
-	if !t.fixedTime {
+	if !s.fixedTime {
 		times := readTimes(&r)
-		c.newest, c.expires = times[0], times[1]
+		c.maxEventTime, c.expiresAt = times[0], times[1]
 	}
 	for i := range c.triggers {
 		c.triggers[i].timers = readTimes(&r)
+		// A value takes at least a byte, which bounds what a damaged count can allocate.
 		width := min(r.Uint(), uint64(len(src)))
 		c.triggers[i].values = r.Row(nil, int(width))
 	}
-	c.queued, c.state = readTimes(&r), readScope(&r)
+	c.registered = readTimes(&r)
+	c.userState = readScope(&r)
 	for r.More() {
-		f := fired{window: readWindow(&r)}
-		if width := len(t.layout.own); t.single {
-			f.row = r.Row(make(record.Row, 0, width), width)
+		last := emittedResults{window: readWindow(&r)}
+		if s.single {
+			width := len(s.layout.functionFields)
+			last.row = r.Row(make(record.Row, 0, width), width)
 		} else {
-			f.rows, f.count = readScope(&r), r.Int()
+			last.rows = readScope(&r)
+			last.count = r.Int()
 		}
-		c.fired = append(c.fired, f)
+		c.lastResults = append(c.lastResults, last)
 	}
 	return r.Err()
 }
 
-func (t cellCodec) Size(c *cell) int {
+func (s windowCellCodec) Size(c *windowCell) int {
 	size := int(unsafe.Sizeof(*c)) + cap(c.value)
-	if t.storage == asGroup {
-		size += t.selector.Size(&c.group)
+	if s.contents == asGroup {
+		size += s.selector.Size(&c.group)
 	}
 	for _, state := range c.triggers {
 		size += int(unsafe.Sizeof(state)) + state.values.Size()
 	}
-	for _, f := range c.fired {
-		size += int(unsafe.Sizeof(f)) + f.row.Size()
+	for _, last := range c.lastResults {
+		size += int(unsafe.Sizeof(last)) + last.row.Size()
 	}
 	return size
 }

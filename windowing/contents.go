@@ -8,101 +8,98 @@ import (
 	"github.com/mullion/mullion/statestore"
 )
 
-// The views in the scopes of a window and of its firings.
+// The views in the scope of a window's rows.
 const (
-	viewRows    = "r" // arrival → time and row
-	viewIndex   = "i" // digest of a row, then its arrival; only on updating input
-	viewResults = "o" // position from 1 → the function's own values
-	viewMarks   = "m" // first → last arrival of rows to evict
-	viewFresh   = "f" // digest → results of this firing that no earlier one has matched
-	viewKept    = "k" // digest → results of this firing that were emitted before
+	viewRows  = "r" // arrival → time and row
+	viewIndex = "i" // digest of a row, then its arrival; only on updating input, for a retraction to find its row
 )
 
-func (t *table) rowsOf(c *cell) statestore.MapView[uint64, Element] {
-	return statestore.NewMapView(t.env.Region.Scope(&c.rows), viewRows, statestore.Uint64s, elementCodec{})
+func (s *cellStore) rowsOf(c *windowCell) statestore.MapView[uint64, Element] {
+	return statestore.NewMapView(s.env.Region.Scope(&c.rows), viewRows, statestore.Uint64s, elementCodec{})
 }
 
-func (t *table) indexOf(c *cell) statestore.MapView[[]byte, struct{}] {
-	return statestore.NewMapView(t.env.Region.Scope(&c.rows), viewIndex, statestore.Bytes, statestore.Nothing)
+func (s *cellStore) indexOf(c *windowCell) statestore.MapView[[]byte, struct{}] {
+	return statestore.NewMapView(s.env.Region.Scope(&c.rows), viewIndex, statestore.Bytes, statestore.Nothing)
 }
 
-// add puts a row in a window.
-func (t *table) add(c *cell, e Element) (err error) {
-	switch t.storage {
+func (s *cellStore) addRow(c *windowCell, e Element) (err error) {
+	switch s.contents {
 	case asGroup:
-		err = t.selector.Accumulate(&c.group, e.Row, e.Arrival)
+		err = s.selector.Accumulate(&c.group, e.Row, e.Arrival)
 	case asValue:
-		c.value, err = t.incremental.add(c.value, c.count == 0, e.Row)
+		c.value, err = s.incremental.add(c.value, c.count == 0, e.Row)
 	case asRows:
-		t.rowsOf(c).Put(e.Arrival, e)
-		if t.spec.Updating {
-			t.indexOf(c).Put(indexKey(e), struct{}{})
+		s.rowsOf(c).Put(e.Arrival, e)
+		if s.spec.Updating {
+			s.indexOf(c).Put(indexKey(e), struct{}{})
 		}
 	}
 	c.count++
 	return err
 }
 
-// retract takes a row out of a window, and reports whether that held it.
-func (t *table) retract(c *cell, e Element) (held bool, err error) {
+// retractRow takes a row out of a window, and reports whether the window held it.
+// Of equal stored rows it takes the earliest.
+func (s *cellStore) retractRow(c *windowCell, e Element) (held bool, err error) {
 	if c.count == 0 {
 		return false, nil
 	}
-	if t.storage == asGroup {
-		err = t.selector.Retract(&c.group, e.Row)
-		if c.count--; c.count == 0 {
-			t.empty(c)
+	if s.contents == asGroup {
+		err = s.selector.Retract(&c.group, e.Row)
+		c.count--
+		if c.count == 0 {
+			s.clearContents(c)
 		}
 		return true, err
 	}
 	prefix := digest(e.Row)
-	earliest, _, _ := t.indexOf(c).Ceiling(prefix)
+	earliest, _, _ := s.indexOf(c).Ceiling(prefix)
 	arrival, held := bytes.CutPrefix(earliest, prefix)
 	if held {
 		r := record.NewReader(arrival)
-		t.remove(c, Element{Row: e.Row, Arrival: r.Uint()})
+		s.deleteStoredRow(c, Element{Row: e.Row, Arrival: r.Uint()})
 	}
 	return held, nil
 }
 
-// remove deletes one of a window's stored rows.
-func (t *table) remove(c *cell, e Element) {
-	t.rowsOf(c).Delete(e.Arrival)
-	if t.spec.Updating {
-		t.indexOf(c).Delete(indexKey(e))
+func (s *cellStore) deleteStoredRow(c *windowCell, e Element) {
+	s.rowsOf(c).Delete(e.Arrival)
+	if s.spec.Updating {
+		s.indexOf(c).Delete(indexKey(e))
 	}
 	c.count--
 }
 
-// empty removes all of a window's rows.
-func (t *table) empty(c *cell) {
-	if t.storage == asGroup {
-		t.selector.Reset(&c.group)
+// clearContents removes all of a window's rows.
+func (s *cellStore) clearContents(c *windowCell) {
+	if s.contents == asGroup {
+		s.selector.Reset(&c.group)
 	}
-	t.discard(&c.rows)
-	c.count, c.value = 0, nil
+	s.clearScope(&c.rows)
+	c.count = 0
+	c.value = nil
 }
 
-// absorb moves the rows of one session to another, at the cost of the smaller.
-func (t *table) absorb(into, from *cell) error {
-	total := into.count + from.count
-	if t.storage == asGroup {
-		into.count = total
-		return t.selector.Merge(&into.group, &from.group)
+// mergeContents adds the rows of one session to another. The caller then deletes from.
+func (s *cellStore) mergeContents(into, from *windowCell) error {
+	if s.contents == asGroup {
+		into.count += from.count
+		return s.selector.Merge(&into.group, &from.group)
 	}
+	// Rows are keyed by arrival, so either scope can take the other's. Copy the smaller.
 	if from.count > into.count {
 		into.rows, from.rows = from.rows, into.rows
 	}
-	for arrival, e := range t.rowsOf(from).All() {
-		t.rowsOf(into).Put(arrival, e)
+	for arrival, e := range s.rowsOf(from).All() {
+		s.rowsOf(into).Put(arrival, e)
 	}
-	into.count = total
+	into.count += from.count
 	return nil
 }
 
-// discard drops a scope, and leaves an empty one in its place.
-func (t *table) discard(id *statestore.ScopeID) {
-	t.env.Region.DropScope(*id)
+// clearScope drops a scope, and leaves an empty one in its place.
+func (s *cellStore) clearScope(id *statestore.ScopeID) {
+	s.env.Region.DropScope(*id)
 	*id = 0
 }
 
@@ -124,8 +121,9 @@ func (elementCodec) Append(dst []byte, e Element) ([]byte, error) {
 
 func (elementCodec) Decode(src []byte) (e Element, err error) {
 	r := record.NewReader(src)
-	if e.Time = r.Int(); r.Err() != nil {
-		return e, r.Err()
+	e.Time = r.Int()
+	if err := r.Err(); err != nil {
+		return e, err
 	}
 	e.Row, err = statestore.Rows.Decode(r.Rest())
 	return e, err

@@ -30,7 +30,7 @@ func newDelta(value func(record.Row) record.Value, threshold float64) delta {
 	return d
 }
 
-// compare orders the distance between two numbers against the threshold. That to a NaN is less.
+// compare orders the distance between two numbers against the threshold. A distance to NaN counts as less.
 func (d delta) compare(a, b record.Value) int {
 	if a.Kind() == record.KindTimestamp {
 		a, b = record.Int(a.Int()), record.Int(b.Int())

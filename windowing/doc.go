@@ -2,10 +2,14 @@
 // yields a result. An Assigner places a row in windows, Triggers fire them, an
 // Evictor thins them out, and a WindowFunction computes their results. The
 // Operator drives all four, and owns lateness, cleanup and the retraction of
-// what an earlier firing emitted.
+// what an earlier firing emitted. The roles are those of Flink's WindowOperator.
 //
 // Windows are half-open: a row at 10s belongs to [10s,20s). Times and durations
 // are in milliseconds.
+//
+// A window closes when time reaches its end, and then fires unless the Spec says
+// otherwise. It takes rows until its cleanup time, which is the allowed lateness
+// later, and fires again for each. A row is late if all its windows are cleaned up.
 //
 // An Operator reads no clock and starts no goroutine. Given the same state,
 // rows and watermarks, it emits the same results in the same order. Recovery
@@ -13,7 +17,22 @@
 // results, state and input offsets together. An Operator is not safe for
 // concurrent use.
 //
-// # Format, version 1
+// # Reading the operator
+//
+// Windows are kept in one of two window stores. The pane store (panestore.go) is
+// for overlapping windows of simple aggregates, and corresponds to Flink's slicing.
+// The cell store (cellstore.go) is for everything else. A firing takes this path there:
+//
+//	a row                                   a watermark, or the clock
+//	processElement     cellstore.go         advanceTime      timers.go
+//	firePending        pending.go           onTimer          timers.go
+//	           \                           /
+//	            execute                     firing.go
+//	            fireSingle                  firing.go: one result, from an accumulator
+//	            or a resumableFiring        resumable.go: any number of rows, across commits
+//	            purgeOrCleanUp              firing.go
+//
+// # Stored format
 //
 // Numbers, values and group keys are written by package record. The collections
 // of an operator's region, by tag, with their keys:
@@ -21,12 +40,12 @@
 //	'w' end start key   a window with fixed bounds; this order is that of cleanup
 //	'w' key start       a session, with the highest int for the start of the key's newest
 //	'w' key             a count or global window
-//	'e', 'c'            timers in event time and on the clock, which name a 'w' or 'l'
-//	'd'                 firings that a row asked for and that have not begun, in order
-//	'f'                 the firing that is under way, if it has rested
-//	't'                 the latest time at which the clock fired something
+//	'e', 'c'            timers in event time and processing time, which name a 'w' or 'l'
+//	'd'                 deferred firings: those that a row triggered and that have not begun, in order
+//	'f'                 the progress of the firing that is under way, if it has yielded
+//	't'                 the latest processing time at which a timer fired
 //	'k' key             the scope of a rich function's state per key
-//	'l' key             a key's timer and newest panes: aggregates of rows that share all their windows
+//	'l' key             a key's timer and newest panes
 //	'p' key start       a page of its earlier panes
 //
 // The codecs beside each type give the values.

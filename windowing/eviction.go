@@ -6,107 +6,128 @@ import (
 	"github.com/mullion/mullion/statestore"
 )
 
-// Rows are first marked and then removed, so that an evictor that a crash
-// interrupted can run again and see the same rows.
+// These are the phases of a resumableFiring that run the evictor.
+//
+// One phase only marks the rows that the evictor chooses, and the next deletes them. An evictor that a
+// restart interrupted can thus run again and see the same rows. Were they deleted at once, an evictor
+// that removes every second row would, on its second run, remove every second of those that it had kept.
 
-func (r *run) markBefore() error {
-	if r.table.spec.EvictAfter && !r.table.counts {
+// viewMarks is in the firing's scratch scope: first → last arrival of adjacent rows to evict.
+const viewMarks = "m"
+
+// An arrivalRange is the rows from one arrival number through another. Those start at 1, so the zero range is empty.
+type arrivalRange struct{ first, last uint64 }
+
+// evictsAfterFunction is false for a count window, whose own evictor cuts it to its size.
+func (s *cellStore) evictsAfterFunction() bool { return s.spec.EvictAfter && !s.countWindow }
+
+func (f *resumableFiring) markBeforeFunction() error {
+	if f.store.evictsAfterFunction() {
 		return nil
 	}
-	return r.mark()
+	return f.runEvictor()
 }
 
-func (r *run) markAfter() error {
-	if !r.table.spec.EvictAfter || r.table.counts || r.purges() || r.ending {
+func (f *resumableFiring) markAfterFunction() error {
+	allRowsGo := f.purges() || f.cleanup
+	if !f.store.evictsAfterFunction() || allRowsGo {
 		return nil
 	}
-	return r.mark()
+	return f.runEvictor()
 }
 
-func (r *run) mark() error {
-	if r.table.evictor == nil || !r.fires() || r.cell.count == 0 {
+func (f *resumableFiring) runEvictor() error {
+	if f.store.evictor == nil || !f.fires() || f.cell.count == 0 {
 		return nil
 	}
-	r.unmark()
-	return r.table.evictor.Evict(r.cell.window, &marker{run: r})
+	f.clearMarks() // of an interrupted run
+	return f.store.evictor.Evict(f.cell.window, &evictorElements{firing: f})
 }
 
-func (r *run) unmark() {
-	r.table.discard(&r.scratch)
-	r.marked.first, r.marked.last = 0, 0
+func (f *resumableFiring) clearMarks() {
+	f.store.clearScope(&f.scratch)
+	f.lastMarked = arrivalRange{}
 }
 
-func (r *run) marks() statestore.MapView[uint64, uint64] {
-	return statestore.NewMapView(r.scope(&r.scratch), viewMarks, statestore.Uint64s, statestore.Uint64s)
+func (f *resumableFiring) earlierMarks() statestore.MapView[uint64, uint64] {
+	return statestore.NewMapView(f.scope(&f.scratch), viewMarks, statestore.Uint64s, statestore.Uint64s)
 }
 
-func (r *run) evict() error {
-	if r.marked.last == 0 {
+func (f *resumableFiring) evictMarked() error {
+	if f.lastMarked.last == 0 {
 		return nil
 	}
-	for first, last := range r.marks().All() {
-		if !r.removeRows(first, last) {
-			return r.err
+	for first, last := range f.earlierMarks().All() {
+		if err := f.deleteRows(arrivalRange{first: first, last: last}); err != nil {
+			return err
 		}
-		r.marks().Delete(first)
+		f.earlierMarks().Delete(first)
 	}
-	if r.removeRows(r.marked.first, r.marked.last) {
-		r.unmark()
+	if err := f.deleteRows(f.lastMarked); err != nil {
+		return err
 	}
-	return r.err
+	f.clearMarks()
+	return nil
 }
 
-func (r *run) removeRows(first, last uint64) (done bool) {
-	for arrival, e := range r.table.rowsOf(&r.cell).From(first) {
-		if arrival > last {
+func (f *resumableFiring) deleteRows(marked arrivalRange) error {
+	for arrival, e := range f.store.rowsOf(&f.cell).From(marked.first) {
+		if arrival > marked.last {
 			break
 		}
 		e.Arrival = arrival
-		if r.table.remove(&r.cell, e); !r.spend(e.Row) {
-			return false
+		f.store.deleteStoredRow(&f.cell, e)
+		f.yieldIfDue(e.Row)
+		if f.err != nil {
+			return f.err
 		}
 	}
-	return true
+	return nil
 }
 
-// A marker is the Elements of a run.
-type marker struct {
-	run *run
-	// current is the arrival of the row that was yielded last, and previous that of the one before.
+// evictorElements are the Elements that a firing shows to its evictor.
+type evictorElements struct {
+	firing *resumableFiring
+	// current is the arrival of the row that All gave last, and previous that of the one before.
 	previous, current uint64
 }
 
-func (m *marker) Len() int64 { return m.run.cell.count }
+func (rows *evictorElements) Len() int64 { return rows.firing.cell.count }
 
-func (m *marker) All() iter.Seq[Element] {
-	return func(yield func(Element) bool) {
-		m.current = 0
-		for e := range m.run.elements {
-			if m.previous, m.current = m.current, e.Arrival; !yield(e) {
+func (rows *evictorElements) All() iter.Seq[Element] {
+	return func(visit func(Element) bool) {
+		rows.current = 0
+		for e := range rows.firing.elements {
+			rows.previous = rows.current
+			rows.current = e.Arrival
+			if !visit(e) {
 				return
 			}
 		}
 	}
 }
 
-func (m *marker) Last() Element {
-	arrival, e, _ := m.run.table.rowsOf(&m.run.cell).Last()
+func (rows *evictorElements) Last() Element {
+	f := rows.firing
+	arrival, e, _ := f.store.rowsOf(&f.cell).Last()
 	e.Arrival = arrival
 	return e
 }
 
-func (m *marker) Remove() {
-	r := m.run
+// Remove extends the last marked range if it can, so that evicting the oldest rows writes no mark to the store.
+func (rows *evictorElements) Remove() {
+	f := rows.firing
+	marked := &f.lastMarked
 	switch {
-	case m.current == 0:
+	case rows.current == 0:
 		panic("Elements.Remove was called before All had yielded a row")
-	case r.marked.last == 0:
-		r.marked.first = m.current
-	case r.marked.last != m.previous:
-		// An earlier pass may have marked more from the same row on.
-		known, _ := r.marks().Get(r.marked.first)
-		r.marks().Put(r.marked.first, max(known, r.marked.last))
-		r.marked.first = m.current
+	case marked.last == 0:
+		marked.first = rows.current
+	case marked.last != rows.previous:
+		// An earlier pass over the rows may have stored a longer range with the same first row.
+		stored, _ := f.earlierMarks().Get(marked.first)
+		f.earlierMarks().Put(marked.first, max(stored, marked.last))
+		marked.first = rows.current
 	}
-	r.marked.last = m.current
+	marked.last = rows.current
 }

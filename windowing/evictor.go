@@ -36,7 +36,8 @@ func (n countEvictor) Evict(_ Window, rows Elements) error {
 	}
 	for range rows.All() {
 		rows.Remove()
-		if excess--; excess == 0 {
+		excess--
+		if excess == 0 {
 			break
 		}
 	}

@@ -12,8 +12,8 @@ import (
 func (s *Spec) function() WindowFunction[record.Row] {
 	var then WindowFunction[record.Row] = PassThrough()
 	switch {
-	case s.Apply != nil && s.summarises():
-		then = relay{wrapped: wrapped{s.Apply.Function}, layout: s.layout(nil), then: s.Apply.Function}
+	case s.Apply != nil && s.aggregatesRows():
+		then = outputRowAdapter{lifecycle: lifecycle{s.Apply.Function}, layout: s.layout(nil), then: s.Apply.Function}
 	case s.Apply != nil:
 		then = s.Apply.Function
 	}
@@ -21,19 +21,21 @@ func (s *Spec) function() WindowFunction[record.Row] {
 	var fold FoldFunction[record.Row]
 	switch {
 	case s.Reduce != nil:
-		fold = reducing(stepping(s.Reduce.Steps))
+		fold = reducing(foldOfSteps(s.Reduce.Steps))
 	case s.Fold != nil:
-		initial, fold = s.Fold.Initial, stepping(s.Fold.Steps)
+		initial = s.Fold.Initial
+		fold = foldOfSteps(s.Fold.Steps)
 	default:
 		return then
 	}
-	f := newFolder(&lentRows{}, func() (record.Row, error) { return initial, nil }, fold, then)
-	f.borrows = true
+	f := newFoldApply(&lentRowCodec{}, func() (record.Row, error) { return initial, nil }, fold, then)
+	f.acceptsLentRows = true
 	return f
 }
 
-// stepping changes neither of the rows that it gets, and lends its result until the next call.
-func stepping(steps []Expression) func(acc, row record.Row) (record.Row, error) {
+// foldOfSteps returns the fold that evaluates each step on the row followed by the accumulator.
+// It changes neither of them, and lends its result until the next call.
+func foldOfSteps(steps []Expression) func(acc, row record.Row) (record.Row, error) {
 	var both record.Row
 	next := make(record.Row, len(steps))
 	return func(acc, row record.Row) (record.Row, error) {
@@ -49,42 +51,44 @@ func stepping(steps []Expression) func(acc, row record.Row) (record.Row, error) 
 	}
 }
 
-// lentRows is a codec whose decoded row lasts until the next.
-type lentRows struct{ row record.Row }
+// lentRowCodec is a codec whose decoded row lasts until the next.
+type lentRowCodec struct{ row record.Row }
 
-func (*lentRows) Append(dst []byte, row record.Row) ([]byte, error) {
+func (*lentRowCodec) Append(dst []byte, row record.Row) ([]byte, error) {
 	return record.AppendRow(dst, row), nil
 }
 
-func (c *lentRows) Decode(src []byte) (record.Row, error) {
+func (c *lentRowCodec) Decode(src []byte) (record.Row, error) {
 	r := record.NewReader(src)
-	for c.row = c.row[:0]; r.More(); {
+	c.row = c.row[:0]
+	for r.More() {
 		c.row = append(c.row, r.Value())
 	}
 	return c.row, r.Err()
 }
 
-// A relay hands the one result of select, reduce or fold to a user's function,
+// An outputRowAdapter hands the one result of select, reduce or fold to a user's function,
 // as the whole row that the step would otherwise have emitted.
-type relay struct {
-	wrapped
+type outputRowAdapter struct {
+	lifecycle
 	layout layout
 	then   WindowFunction[record.Row]
 }
 
-func (f relay) Apply(key record.Row, w Window, rows iter.Seq[record.Row], out Collector) error {
+func (f outputRowAdapter) Apply(key record.Row, w Window, rows iter.Seq[record.Row], out Collector) error {
 	var result record.Row
-	for own := range rows {
-		result = f.layout.fill(nil, key, w, own).Clone()
+	for values := range rows {
+		result = f.layout.fill(nil, key, w, values).Clone()
 	}
-	return f.then.Apply(key, w, only(result), out)
+	return f.then.Apply(key, w, seqOf(result), out)
 }
 
 // A selector computes the entries of a Select from a group.
 type selector struct {
 	*aggregates.Set
-	entries    []Expression
-	slots, own record.Row
+	entries []Expression
+	// Buffers: the row that the entries read, and their values.
+	slots, values record.Row
 }
 
 // result is lent until the next call, or until g changes.
@@ -94,12 +98,13 @@ func (s *selector) result(key record.Row, w Window, closed bool, g *aggregates.G
 		start, end = record.Timestamp(w.Start), record.Timestamp(w.End)
 	}
 	s.slots = append(append(s.slots[:0], key...), start, end, record.Bool(closed))
-	if s.slots, err = s.Results(s.slots, g); err != nil {
+	s.slots, err = s.Results(s.slots, g)
+	if err != nil {
 		return nil, err
 	}
-	s.own = s.own[:0]
+	s.values = s.values[:0]
 	for _, entry := range s.entries {
-		s.own = append(s.own, entry(s.slots))
+		s.values = append(s.values, entry(s.slots))
 	}
-	return s.own, nil
+	return s.values, nil
 }

@@ -6,196 +6,146 @@ import (
 	"github.com/mullion/mullion/record"
 )
 
-// An order says what to do with a window now.
-type order struct {
-	action TriggerResult
-	// ending is set if the window is then dropped, or expires.
-	ending bool
-	// closed is the value of window_closed().
+// Unlike in Flink's DataStream API, the output is a changelog. A window stores its last results, and a
+// firing emits only how the new ones differ. A count of 2 that a straggler makes 3 emits -U 2 and +U 3;
+// a firing that finds 3 again emits nothing. Purge and cleanup drop the last results without retracting
+// them, which makes them final. Only the end of a ttl retracts them.
+
+// An action is what the triggers and the time have decided for a window.
+type action struct {
+	result TriggerResult
+	// cleanup is set if the window is deleted afterwards, at its cleanup time or the end of its ttl.
+	cleanup bool
+	// closed is the value of window_closed() in this firing.
 	closed bool
 }
 
-func (o order) fires() bool  { return o.action&Fire != 0 }
-func (o order) purges() bool { return o.action&Purge != 0 }
+func (a action) fires() bool  { return a.result&Fire != 0 }
+func (a action) purges() bool { return a.result&Purge != 0 }
 
-// shortFiring is the most rows that a firing may read and retract without a chance to rest.
-const shortFiring = 256
-
-func (t *table) respond() error {
-	askers := record.NewReader(t.askers)
-	t.askers = t.askers[:0]
-	for askers.More() {
-		id := askers.Bytes()
-		c, err := t.open(id)
-		if err != nil {
+// execute fires, purges and cleans up a window, in that order, as far as the action says.
+// If it may yield, c is invalid afterwards.
+func (s *cellStore) execute(id []byte, c *windowCell, a action, mayYield bool) error {
+	if a.fires() && s.purgeOnFire {
+		a.result |= Purge
+	}
+	constantWork := s.single && s.contents != asRows
+	switch {
+	case constantWork && a.fires():
+		if err := s.fireSingle(c, a); err != nil {
 			return err
 		}
-		if t.unfinished || t.mayBeLong(c) {
-			t.unfinished = true
-			t.deferred.Add(int64(t.env.Region.Arrival()), id)
-		} else if err := t.answer(id, c, false); err != nil {
-			return err
-		}
+	case !constantWork && (a.fires() || s.retractsOnExpiry(a)):
+		return s.startFiring(id, c, a, mayYield) // which ends with purgeOrCleanUp
 	}
-	return nil
+	return s.purgeOrCleanUp(id, c, a)
 }
 
-func (t *table) mayBeLong(c *cell) bool {
-	if t.spec.Apply != nil {
-		return true
+// retractsOnExpiry reports whether the action ends a window's ttl, and must retract its results.
+func (s *cellStore) retractsOnExpiry(a action) bool { return a.cleanup && s.ttl > 0 && !a.purges() }
+
+// keepsResults reports whether a firing must store its results, because they may be retracted.
+func (s *cellStore) keepsResults(a action) bool {
+	if a.purges() || s.countWindow {
+		return false
 	}
-	rows := c.count
-	for _, f := range c.fired {
-		rows += f.count
-	}
-	return t.storage == asRows && rows > shortFiring
+	return !a.cleanup || s.retractsOnExpiry(a)
 }
 
-// answer does what rows have asked of a cell.
-func (t *table) answer(id []byte, c *cell, mayRest bool) error {
-	o := order{action: c.asked}
-	c.asked = Continue
-	return t.carryOut(id, c, o, mayRest)
-}
+// ignoresFiring reports whether a firing leaves a window's results as they are. As in Flink, an empty
+// window emits nothing. On updating input, though, retractions may have emptied it, and its result must go too.
+func (s *cellStore) ignoresFiring(c *windowCell) bool { return c.count == 0 && !s.spec.Updating }
 
-func (t *table) resume(mayRest bool) error {
-	if !t.unfinished {
+// fireSingle fires a window that holds a group or a value, and has a single result. It never yields.
+func (s *cellStore) fireSingle(c *windowCell, a action) (err error) {
+	if s.ignoresFiring(c) {
 		return nil
 	}
-	if saved := t.firing.Get(nil); saved != nil {
-		if err := t.run.resume(t, saved, mayRest); err != nil {
-			return err
-		}
-	}
-	for {
-		_, id, ok := t.deferred.Pop(never)
-		if !ok {
-			t.unfinished = false
-			return nil
-		}
-		c, err := t.open(id)
-		if err == nil {
-			err = t.answer(id, c, mayRest)
-		}
-		if err == nil && mayRest {
-			err = t.rest()
-		}
-		if err != nil {
-			return err
-		}
-	}
-}
-
-// carryOut fires, purges and ends a window as ordered. Afterwards c may be stale.
-func (t *table) carryOut(id []byte, c *cell, o order, mayRest bool) error {
-	// After a restart within an advance, the cell can be ahead of the watermark.
-	o.closed = c.closed || t.closed(c.window)
-	if o.fires() && t.purges {
-		o.action |= Purge
-	}
-	if !t.single || t.storage == asRows {
-		if o.fires() || t.expires(o) {
-			return t.run.start(t, id, c, o, mayRest)
-		}
-	} else if o.fires() {
-		if err := t.fireSingle(c, o); err != nil {
-			return err
-		}
-	}
-	return t.settle(id, c, o)
-}
-
-func (t *table) expires(o order) bool { return o.ending && t.ttl > 0 && !o.purges() }
-
-// remembers reports whether the results of a firing may have to be retracted.
-func (t *table) remembers(o order) bool {
-	return !o.purges() && !t.counts && (!o.ending || t.expires(o))
-}
-
-// silent reports whether a firing leaves the results as they are: an empty
-// window emits nothing, unless it was retractions that emptied it.
-func (t *table) silent(c *cell) bool { return c.count == 0 && !t.spec.Updating }
-
-// fireSingle fires a window that holds a group or a value, and has one result.
-func (t *table) fireSingle(c *cell, o order) (err error) {
-	key := t.keyValues()
+	key := s.keyValues()
 	var result record.Row
 	switch {
-	case t.silent(c):
-		return nil
 	case c.count == 0:
-	case t.storage == asGroup:
-		result, err = t.selector.result(key, c.window, o.closed, &c.group)
+		// There is no result, and the last one is retracted.
+	case s.contents == asGroup:
+		result, err = s.selector.result(key, c.window, a.closed, &c.group)
 	default:
-		err = t.incremental.finish(c.value, key, c.window, &t.capture)
-		result = t.capture.row
+		err = s.incremental.finish(c.value, key, c.window, &s.singleResult)
+		result = s.singleResult.row
 	}
 	if err != nil {
 		return err
 	}
-	return t.publish(c, key, result, t.remembers(o))
+	return s.emitSingle(c, key, result, s.keepsResults(a))
 }
 
-// A capture is the Collector of a function that has one result.
-type capture struct{ row record.Row }
+// A singleCollector is the Collector of a function that has a single result.
+type singleCollector struct{ row record.Row }
 
-func (c *capture) Collect(row record.Row) error {
+func (c *singleCollector) Collect(row record.Row) error {
 	c.row = append(c.row[:0], row...)
 	return nil
 }
 
-// publish emits how a window's one result, or nil, differs from what it emitted before.
-func (t *table) publish(c *cell, key, result record.Row, remember bool) error {
+// emitSingle emits how a window's single result, which is nil if it has none, differs from its last.
+//
+// A last result with other bounds is deleted, not updated, because the bounds are part of a result's
+// key. If [0,10) and [12,20) have fired and a row joins them, that gives -D [0,10), -D [12,20), +I [0,20).
+func (s *cellStore) emitSingle(c *windowCell, key, result record.Row, keep bool) error {
 	var old record.Row
-	for _, f := range c.fired {
-		if f.window == c.window {
-			old = f.row
-		} else if err := t.emit(key, f.window, t.resultTime(c, f.window), f.row, nil); err != nil {
+	for _, last := range c.lastResults {
+		if last.window == c.window {
+			old = last.row
+			continue
+		}
+		if err := s.emit(key, last.window, s.resultTime(c, last.window), last.row, nil); err != nil {
 			return err
 		}
 	}
-	c.fired = slices.Delete(c.fired, 0, len(c.fired))
-	if remember && result != nil {
-		c.fired = append(c.fired, fired{window: c.window, row: result.Clone()})
+	c.lastResults = slices.Delete(c.lastResults, 0, len(c.lastResults))
+	if keep && result != nil {
+		c.lastResults = append(c.lastResults, emittedResults{window: c.window, row: result.Clone()})
 	}
-	if (old == nil) == (result == nil) && old.Equal(result) {
+	// A row of no values is a result too, so nil is told from empty.
+	unchanged := (old == nil) == (result == nil) && old.Equal(result)
+	if unchanged {
 		return nil
 	}
-	return t.emit(key, c.window, t.resultTime(c, c.window), old, result)
+	return s.emit(key, c.window, s.resultTime(c, c.window), old, result)
 }
 
-func (t *table) resultTime(c *cell, w Window) int64 {
-	if t.fixedTime {
+// resultTime returns the event time of a result of c that has the bounds w.
+func (s *cellStore) resultTime(c *windowCell, w Window) int64 {
+	if s.fixedTime {
 		return w.MaxTimestamp()
 	}
-	return c.newest
+	return c.maxEventTime
 }
 
-// settle does what an order leaves to do after any firing.
-func (t *table) settle(id []byte, c *cell, o order) error {
-	if t.expires(o) && t.single {
-		if err := t.publish(c, t.keyValues(), nil, false); err != nil {
+// purgeOrCleanUp does the part of an action that follows any firing.
+func (s *cellStore) purgeOrCleanUp(id []byte, c *windowCell, a action) error {
+	// Many results are retracted by the last phase of a resumableFiring.
+	if s.single && s.retractsOnExpiry(a) {
+		if err := s.emitSingle(c, s.keyValues(), nil, false); err != nil {
 			return err
 		}
 	}
 	switch {
-	case o.ending:
-		t.drop(id, c)
-	case !o.purges():
-	case t.counts && t.ttl == 0 && c.state == 0:
-		// It has just counted to its slide, so it is as good as new.
-		t.drop(id, c)
-	default:
-		t.empty(c)
-		t.forget(c)
+	case a.cleanup:
+		s.deleteWindow(id, c)
+	case a.purges() && s.countWindow && s.ttl == 0 && c.userState == 0:
+		// Its trigger is back at zero, so the purged window would equal a new one, and nothing else would delete it.
+		s.deleteWindow(id, c)
+	case a.purges():
+		s.clearContents(c)
+		s.dropLastResults(c)
 	}
 	return nil
 }
 
-// forget lets a window's results stand for good.
-func (t *table) forget(c *cell) {
-	for _, f := range c.fired {
-		t.env.Region.DropScope(f.rows)
+// dropLastResults forgets what a window has emitted, without retracting it.
+func (s *cellStore) dropLastResults(c *windowCell) {
+	for _, last := range c.lastResults {
+		s.env.Region.DropScope(last.rows)
 	}
-	c.fired = nil
+	c.lastResults = nil
 }

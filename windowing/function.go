@@ -51,11 +51,11 @@ func All[T any](f AllWindowFunction[T]) WindowFunction[T] {
 	if both, ok := f.(WindowFunction[T]); ok {
 		return both
 	}
-	return keyless[T]{wrapped{f}, f}
+	return keyless[T]{lifecycle{f}, f}
 }
 
 type keyless[T any] struct {
-	wrapped
+	lifecycle
 	all AllWindowFunction[T]
 }
 
@@ -94,7 +94,7 @@ func ReduceIterable(reduce ReduceFunction) Function { return ReduceApply(reduce,
 // hands that to then, as it does Open and Close. The window keeps only that
 // row, unless it has an evictor or is a session.
 func ReduceApply(reduce ReduceFunction, then WindowFunction[record.Row]) Function {
-	return newFolder(statestore.Rows, func() (record.Row, error) { return nil, nil }, reducing(reduce), then)
+	return newFoldApply(statestore.Rows, func() (record.Row, error) { return nil, nil }, reducing(reduce), then)
 }
 
 func reducing(reduce ReduceFunction) FoldFunction[record.Row] {
@@ -111,5 +111,5 @@ func reducing(reduce ReduceFunction) FoldFunction[record.Row] {
 // codec makes the copies and stores the value, which is all that the window
 // keeps unless it has an evictor or is a session.
 func FoldApply[T any](initial T, codec statestore.Codec[T], fold FoldFunction[T], then WindowFunction[T]) Function {
-	return newFolder(codec, func() (T, error) { return copyOf(codec, initial) }, fold, then)
+	return newFoldApply(codec, func() (T, error) { return copyOf(codec, initial) }, fold, then)
 }

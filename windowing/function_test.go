@@ -13,9 +13,9 @@ import (
 	"github.com/mullion/mullion/statestore"
 )
 
-var tumbling10 = setting{Assigner: "tumbling", Size: 10}
+var tumbling10 = testConfig{Assigner: "tumbling", Size: 10}
 
-func applying(s setting, f WindowFunction[record.Row], fields record.Schema) func() Spec {
+func applying(s testConfig, f WindowFunction[record.Row], fields record.Schema) func() Spec {
 	return func() Spec {
 		spec := s.spec()
 		spec.Apply = &Apply{Function: f, Fields: fields, Params: Params{"unit": "kg"}}
@@ -23,9 +23,9 @@ func applying(s setting, f WindowFunction[record.Row], fields record.Schema) fun
 	}
 }
 
-func wantLines(t *testing.T, r *rig, want ...string) {
+func wantLines(t *testing.T, h *harness, want ...string) {
 	t.Helper()
-	if got := r.drain(); !slices.Equal(got, want) {
+	if got := h.takeOutput(); !slices.Equal(got, want) {
 		t.Errorf("got %q, want %q", got, want)
 	}
 }
@@ -78,27 +78,27 @@ func TestFunctionsKeyedAndNot(t *testing.T) {
 		{fold, textField, []string{"start-12345", "start-6"}},
 		{PassThrough(), testInput, []string{"1", "2", "3", "4", "5", "6"}},
 	} {
-		for _, s := range []setting{tumbling10, {Assigner: "tumbling", Size: 10, Whole: true}, {Assigner: "session", Size: 2}} {
-			r := newRig(t, applying(s, All(c.function), c.fields)).start()
+		for _, s := range []testConfig{tumbling10, {Assigner: "tumbling", Size: 10, NonKeyed: true}, {Assigner: "session", Size: 2}} {
+			h := newHarness(t, applying(s, All(c.function), c.fields)).start()
 			for i, at := range []int64{1, 2, 3, 4, 5, 10} {
-				r.send("a", int64(i+1), at)
-				r.restart()
+				h.send("a", int64(i+1), at)
+				h.restart()
 			}
-			r.advance(record.EndOfTime)
+			h.advance(record.EndOfTime)
 			var got []string
-			for _, line := range r.lines {
+			for _, line := range h.lines {
 				_, value, _ := strings.Cut(line, "+I ")
 				got = append(got, value)
 			}
 			if !slices.Equal(got, c.want) {
-				t.Errorf("%+v: got %q, want %q", s, r.lines, c.want)
+				t.Errorf("%+v: got %q, want %q", s, h.lines, c.want)
 			}
 		}
 	}
 }
 
 func TestApplyAllOutsideAnOperator(t *testing.T) {
-	var out capture
+	var out singleCollector
 	rows := slices.Values([]record.Row{testRow("a", 1), testRow("b", 2)})
 	if err := ReduceIterable(sumRows).ApplyAll(Window{}, rows, &out); err != nil || !out.row.Equal(testRow("a", 3)) {
 		t.Errorf("got %v, %v", out.row, err)
@@ -107,18 +107,19 @@ func TestApplyAllOutsideAnOperator(t *testing.T) {
 
 func TestFoldApplyKeepsOneValueAndPassesOpenAndCloseOn(t *testing.T) {
 	inner := &firstText{}
-	s := setting{Assigner: "tumbling", Size: 10, Lateness: 5}
-	r := newRig(t, applying(s, FoldApply([]string{""}, statestore.JSON[[]string](), appendDigit, All(inner)), textField)).start()
+	s := testConfig{Assigner: "tumbling", Size: 10, Lateness: 5}
+	h := newHarness(t, applying(s, FoldApply([]string{""}, statestore.JSON[[]string](), appendDigit, All(inner)), textField)).start()
 	for n := range int64(5) {
-		r.send("a", n, 0)
+		h.send("a", n, 0)
 	}
-	if got := r.store.Entries(); got != 2 {
+	if got := h.store.Entries(); got != 2 {
 		t.Errorf("%d entries, want the window and its timer", got)
 	}
-	r.advance(9)
-	r.send("a", 5, 0)
-	wantLines(t, r, "a [0,10) +I 01234", "a [0,10) -D 01234", "a [0,10) +I 012345")
-	if r.check(r.op.Close()); !slices.Equal(inner.calls, []string{"open kg", "close"}) {
+	h.advance(9)
+	h.send("a", 5, 0)
+	wantLines(t, h, "a [0,10) +I 01234", "a [0,10) -D 01234", "a [0,10) +I 012345")
+	h.check(h.op.Close())
+	if !slices.Equal(inner.calls, []string{"open kg", "close"}) {
 		t.Errorf("calls: %q", inner.calls)
 	}
 }
@@ -142,54 +143,57 @@ func (f *running) Apply(_ record.Row, _ Window, rows iter.Seq[record.Row], out C
 	return nil
 }
 
-func TestKeyStateAppliesOnceAcrossAKillAtAnyRest(t *testing.T) {
-	for doomed, rests := 1, 1; doomed <= rests; doomed++ {
-		r := newRig(t, applying(tumbling10, &running{}, textField))
-		r.restAfter, rests = 1, 0
-		r.onRest = func() error {
-			if r.commit(); rests+1 == doomed {
-				rests++
+func TestKeyStateAppliesOnceAcrossAKillAtAnyYield(t *testing.T) {
+	yields := 1 // in the last run
+	for killAt := 1; killAt <= yields; killAt++ {
+		h := newHarness(t, applying(tumbling10, &running{}, textField))
+		h.yieldAfterBytes = 1
+		yields = 0
+		h.onYield = func() error {
+			h.commit()
+			yields++
+			if yields == killAt {
 				return errKilled
 			}
-			rests++
 			return nil
 		}
-		r.start()
+		h.start()
 		for _, at := range []int64{1, 2, 11, 12} {
-			r.send("a", 0, at)
+			h.send("a", 0, at)
 		}
-		r.send("b", 0, 13)
-		r.advance(record.EndOfTime)
-		wantLines(t, r, "a [0,10) +I 1 true", "a [0,10) +I 2 true", "a [10,20) +I 3 true", "a [10,20) +I 4 true", "b [10,20) +I 1 true")
+		h.send("b", 0, 13)
+		h.advance(record.EndOfTime)
+		wantLines(t, h, "a [0,10) +I 1 true", "a [0,10) +I 2 true", "a [10,20) +I 3 true", "a [10,20) +I 4 true", "b [10,20) +I 1 true")
 	}
 }
 
-func TestLongFiringRestsOftenAndNeverInReceive(t *testing.T) {
+func TestLongFiringYieldsOftenAndNeverInReceive(t *testing.T) {
 	const rows = 20_000
-	r := newRig(t, setting{Assigner: "global", Count: rows, Function: "passthrough"}.spec).start()
+	h := newHarness(t, testConfig{Assigner: "global", Count: rows, Function: "passthrough"}.spec).start()
 	for n := range int64(rows - 1) {
-		r.send("a", n, 0)
+		h.send("a", n, 0)
 	}
-	r.onRest = func() error { return errors.New("rested in Receive") }
-	r.check(r.op.Receive(&record.Change{New: testRow("a", rows-1)}))
-	wantLines(t, r)
-	r.commit()
-	r.kill()
+	h.onYield = func() error { return errors.New("yielded in Receive") }
+	h.check(h.op.Receive(&record.Change{New: testRow("a", rows-1)}))
+	wantLines(t, h)
+	h.commit()
+	h.kill()
 
-	rests, longest := 0, 0
-	r.onRest = func() error {
-		longest = max(longest, len(r.lines)-r.committed)
-		if rests++; rests == 10 {
+	var yields, longest int
+	h.onYield = func() error {
+		longest = max(longest, len(h.lines)-h.committed)
+		yields++
+		if yields == 10 {
 			return errKilled
 		}
-		r.commit()
+		h.commit()
 		return nil
 	}
-	r.survive(func() error { return r.op.Resume() })
-	if len(r.lines) != rows || rests < 10 || longest > 1000 {
-		t.Fatalf("%d rows in %d stretches of at most %d", len(r.lines), rests, longest)
+	h.retryAfterKills(func() error { return h.op.Resume() })
+	if len(h.lines) != rows || yields < 10 || longest > 1000 {
+		t.Fatalf("%d rows in %d commits of at most %d", len(h.lines), yields, longest)
 	}
-	for n, line := range r.lines {
+	for n, line := range h.lines {
 		if line != fmt.Sprint("a +I ", n) {
 			t.Fatalf("row %d is %q", n, line)
 		}
@@ -197,29 +201,29 @@ func TestLongFiringRestsOftenAndNeverInReceive(t *testing.T) {
 }
 
 func TestDeferredFiringComesBeforeTheNextRow(t *testing.T) {
-	r := newRig(t, setting{Assigner: "count", Size: 1, Step: 1, Function: "fold", Apply: true}.spec).start()
-	r.onRest = func() error { return errors.New("rested in Receive") }
-	r.check(r.op.Receive(&record.Change{New: testRow("a", 1)}))
-	r.check(r.op.Receive(&record.Change{New: testRow("a", 2)}))
-	wantLines(t, r, "a +I start-1", "a +I seen=1")
+	h := newHarness(t, testConfig{Assigner: "count", Size: 1, Step: 1, Function: "fold", Apply: true}.spec).start()
+	h.onYield = func() error { return errors.New("yielded in Receive") }
+	h.check(h.op.Receive(&record.Change{New: testRow("a", 1)}))
+	h.check(h.op.Receive(&record.Change{New: testRow("a", 2)}))
+	wantLines(t, h, "a +I start-1", "a +I seen=1")
 }
 
-// hooks are a trigger, an evictor and an assigner made of closures.
-type hooks struct {
+// closures are a trigger, an evictor and an assigner made of closures.
+type closures struct {
 	onElement func(*TriggerContext, Element) (TriggerResult, error)
 	onTimer   func(*TriggerContext, Timer) (TriggerResult, error)
 	evict     func(Elements) error
 	assign    func(Element) ([]Window, error)
 }
 
-func (h hooks) OnElement(c *TriggerContext, e Element) (TriggerResult, error) {
-	return h.onElement(c, e)
+func (f closures) OnElement(c *TriggerContext, e Element) (TriggerResult, error) {
+	return f.onElement(c, e)
 }
-func (h hooks) OnTimer(c *TriggerContext, t Timer) (TriggerResult, error) { return h.onTimer(c, t) }
-func (h hooks) Evict(_ Window, rows Elements) error                       { return h.evict(rows) }
-func (h hooks) AssignWindows(_ []Window, e Element) ([]Window, error)     { return h.assign(e) }
+func (f closures) OnTimer(c *TriggerContext, t Timer) (TriggerResult, error) { return f.onTimer(c, t) }
+func (f closures) Evict(_ Window, rows Elements) error                       { return f.evict(rows) }
+func (f closures) AssignWindows(_ []Window, e Element) ([]Window, error)     { return f.assign(e) }
 
-func changed(s setting, change func(*Spec)) func() Spec {
+func changed(s testConfig, change func(*Spec)) func() Spec {
 	return func() Spec {
 		spec := s.spec()
 		change(&spec)
@@ -229,7 +233,7 @@ func changed(s setting, change func(*Spec)) func() Spec {
 
 func TestUsersTrigger(t *testing.T) {
 	var kept []record.Row
-	trigger := hooks{
+	trigger := closures{
 		onElement: func(c *TriggerContext, e Element) (TriggerResult, error) {
 			kept = append(kept, e.Row)
 			if e.Row[1].Int() == 9 {
@@ -243,65 +247,69 @@ func TestUsersTrigger(t *testing.T) {
 			return Fire, nil
 		},
 	}
-	r := newRig(t, changed(setting{Function: "fold"}, func(s *Spec) { s.Triggers = []Trigger{trigger} })).start()
+	h := newHarness(t, changed(testConfig{Function: "fold"}, func(s *Spec) { s.Triggers = []Trigger{trigger} })).start()
 	for _, result := range []TriggerResult{Continue, Fire, FireAndPurge, Continue, Purge, Fire} {
-		r.send("a", int64(result), 0)
+		h.send("a", int64(result), 0)
 	}
-	wantLines(t, r, "a +I start-01", "a -U start-01", "a +U start-013", "a +I start-1")
+	wantLines(t, h, "a +I start-01", "a -U start-01", "a +U start-013", "a +I start-1")
 	if !kept[1].Equal(testRow("a", 1)) {
 		t.Errorf("a kept row became %v", kept[1])
 	}
 	// A timer that is always set in the past fires once for each advance, and lets a flush end.
-	r.send("b", 9, 0)
-	r.advance(5)
-	r.send("b", 0, 0)
-	r.advance(record.EndOfTime)
-	wantLines(t, r, "b +I start-9", "b -U start-9", "b +U start-90")
+	h.send("b", 9, 0)
+	h.advance(5)
+	h.send("b", 0, 0)
+	h.advance(record.EndOfTime)
+	wantLines(t, h, "b +I start-9", "b -U start-9", "b +U start-90")
 }
 
 func TestUsersEvictorSeesTheSameRowsAfterAKill(t *testing.T) {
 	// Run twice on what it left, this would remove too much.
-	evictor := hooks{evict: func(rows Elements) error {
+	evictor := closures{evict: func(rows Elements) error {
 		for _, every := range []int{2, 3} {
 			i := 0
 			for range rows.All() {
-				if i++; i%every == 0 {
+				i++
+				if i%every == 0 {
 					rows.Remove()
 				}
 			}
 		}
 		return nil
 	}}
-	for doomed := 1; doomed < 30; doomed++ {
-		r := newRig(t, changed(setting{Assigner: "tumbling", Size: 10, Function: "fold"}, func(s *Spec) { s.Evictor = evictor }))
-		rests := 0
-		r.restAfter, r.onRest = 1, func() error {
-			r.commit()
-			if rests++; rests == doomed {
+	for killAt := 1; killAt < 30; killAt++ {
+		h := newHarness(t, changed(testConfig{Assigner: "tumbling", Size: 10, Function: "fold"}, func(s *Spec) { s.Evictor = evictor }))
+		yields := 0
+		h.yieldAfterBytes = 1
+		h.onYield = func() error {
+			h.commit()
+			yields++
+			if yields == killAt {
 				return errKilled
 			}
 			return nil
 		}
-		r.start()
+		h.start()
 		for n := range int64(9) {
-			r.send("a", n+1, 0)
+			h.send("a", n+1, 0)
 		}
-		r.advance(9)
-		if wantLines(t, r, "a [0,10) +I start-157"); r.store.Entries() != 0 {
-			t.Errorf("state is left after a kill at rest %d", doomed)
+		h.advance(9)
+		wantLines(t, h, "a [0,10) +I start-157")
+		if h.store.Entries() != 0 {
+			t.Errorf("state is left after a kill at yield %d", killAt)
 		}
 	}
 }
 
 func TestUsersAssigner(t *testing.T) {
-	assigner := hooks{assign: func(e Element) ([]Window, error) {
+	assigner := closures{assign: func(e Element) ([]Window, error) {
 		return []Window{{0, e.Row[1].Int()}, {0, 5}, {0, 5}}, nil
 	}}
-	r := newRig(t, changed(setting{Function: "fold"}, func(s *Spec) { s.Assigner = assigner })).start()
-	r.send("a", 9, 0)
-	r.send("a", 3, 0)
-	r.advance(record.EndOfTime)
-	wantLines(t, r, "a [0,3) +I start-3", "a [0,5) +I start-93", "a [0,9) +I start-9")
+	h := newHarness(t, changed(testConfig{Function: "fold"}, func(s *Spec) { s.Assigner = assigner })).start()
+	h.send("a", 9, 0)
+	h.send("a", 3, 0)
+	h.advance(record.EndOfTime)
+	wantLines(t, h, "a [0,3) +I start-3", "a [0,5) +I start-93", "a [0,9) +I start-9")
 }
 
 func TestFailuresNameKeyAndWindow(t *testing.T) {
@@ -314,7 +322,9 @@ func TestFailuresNameKeyAndWindow(t *testing.T) {
 		}), textField)
 	}
 	assigning := func(w Window, err error) func() Spec {
-		return changed(tumbling10, func(s *Spec) { s.Assigner = hooks{assign: func(Element) ([]Window, error) { return []Window{w}, err }} })
+		return changed(tumbling10, func(s *Spec) {
+			s.Assigner = closures{assign: func(Element) ([]Window, error) { return []Window{w}, err }}
+		})
 	}
 	unstorable := func(float64, record.Row) (float64, error) { return math.NaN(), nil }
 	for _, c := range []struct {
@@ -326,12 +336,12 @@ func TestFailuresNameKeyAndWindow(t *testing.T) {
 		{applying(tumbling10, FoldApply(0, statestore.JSON[float64](), unstorable, nil), nil), place + "json: unsupported value: NaN"},
 		{emitting(testRow("a", 1)), place + `the window function emitted a row of 2 values, but declared the fields ["text"]`},
 		{emitting(record.Row{record.Int(1)}), place + `the window function emitted the int "1" for text, which it declared as string`},
-		{changed(tumbling10, func(s *Spec) { s.Triggers = []Trigger{hooks{}} }), place + "panic: runtime error"},
-		{changed(tumbling10, func(s *Spec) { s.Evictor = hooks{evict: func(Elements) error { return broken }} }), place + "broken"},
+		{changed(tumbling10, func(s *Spec) { s.Triggers = []Trigger{closures{}} }), place + "panic: runtime error"},
+		{changed(tumbling10, func(s *Spec) { s.Evictor = closures{evict: func(Elements) error { return broken }} }), place + "broken"},
 		{assigning(Window{}, broken), `key {k: "a\n"}: broken`},
 		{assigning(Window{5, 5}, nil), `key {k: "a\n"}: the assigner gave the bounds 5 and 5`},
 	} {
-		op := newRig(t, c.spec).start().op
+		op := newHarness(t, c.spec).start().op
 		var err error
 		for i := 0; i < 2 && err == nil; i++ {
 			err = op.Receive(&record.Change{New: testRow("a\n", 1)})
@@ -366,10 +376,10 @@ func TestDeltaIsExact(t *testing.T) {
 }
 
 func TestLongestSessionGapDoesNotOverflow(t *testing.T) {
-	r := newRig(t, setting{Assigner: "dynamic", Lateness: math.MaxInt64 / 1_000_000, Function: "reduce"}.spec).start()
-	r.send("a", math.MaxInt64, record.MinTimestamp)
-	r.advance(record.MaxTimestamp - 2)
-	wantLines(t, r)
-	r.advance(record.EndOfTime)
-	wantLines(t, r, fmt.Sprintf("a [%d,%d) +I %d", record.MinTimestamp, record.MaxTimestamp, math.MaxInt64))
+	h := newHarness(t, testConfig{Assigner: "dynamic", Lateness: math.MaxInt64 / 1_000_000, Function: "reduce"}.spec).start()
+	h.send("a", math.MaxInt64, record.MinTimestamp)
+	h.advance(record.MaxTimestamp - 2)
+	wantLines(t, h)
+	h.advance(record.EndOfTime)
+	wantLines(t, h, fmt.Sprintf("a [%d,%d) +I %d", record.MinTimestamp, record.MaxTimestamp, math.MaxInt64))
 }

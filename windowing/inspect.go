@@ -46,136 +46,155 @@ type Held struct {
 	Emitted iter.Seq[record.Row]
 }
 
-// maxFolded is the most stored rows from which an inspection computes a result.
-const maxFolded = 10_000
+// maxInspectedRows is the most stored rows from which an inspection computes a result.
+const maxInspectedRows = 10_000
 
 // Inspect shows what an Operator with this spec has stored. Of users' code it
 // calls only aggregate functions.
 func Inspect(spec Spec, in Inspection) error { return inspect(spec, in, prefersPanes(&spec)) }
 
-func inspect(spec Spec, in Inspection, inPanes bool) (err error) {
-	o := assemble(spec, operator.Env{Region: in.Region, Watermark: in.Watermark}, inPanes)
-	o.key = in.Key
-	defer o.guard(&err)
+func inspect(spec Spec, in Inspection, usePanes bool) (err error) {
+	o := newUnopenedOperator(spec, operator.Env{Region: in.Region, Watermark: in.Watermark}, usePanes)
+	o.setCurrentKey(in.Key)
+	defer o.wrapError(&err)
 	return o.windows.inspect(&in)
 }
 
-// beyond sorts after every stored value.
-const beyond = 0xFF
+// afterAnyValue sorts after the first byte of every encoded value.
+const afterAnyValue = 0xFF
 
-func (t *table) inspect(in *Inspection) error {
-	for id, c := range t.cellsOfKey(in) {
+func (s *cellStore) inspect(in *Inspection) error {
+	for id, c := range s.cellsOfCurrentKey(in.After) {
 		if err := in.Yield(); err != nil {
-			return t.fromHost(err)
+			return s.noteHostError(err)
 		}
 		if c == nil || c.window.End <= in.After {
 			continue
 		}
-		held, err := t.describe(id, c)
-		if err != nil || !in.Show(held) {
+		held, err := s.describe(id, c)
+		if err != nil {
 			return err
+		}
+		if !in.Show(held) {
+			break
 		}
 	}
 	return nil
 }
 
-// cellsOfKey yields the current key's cells with their windows set, and nil for each window that it is not in.
-func (t *table) cellsOfKey(in *Inspection) iter.Seq2[[]byte, *cell] {
-	if t.merging {
-		return t.cells.Ascend(t.key, append(slices.Clone(t.key), beyond))
+// cellsOfCurrentKey iterates over the key's windows, with their bounds set. It may leave out those that
+// end by after. It gives a nil cell for each window that only other keys have, so that the caller can yield.
+func (s *cellStore) cellsOfCurrentKey(after int64) iter.Seq2[[]byte, *windowCell] {
+	if s.merging {
+		return s.cells.Ascend(s.currentKey, append(slices.Clone(s.currentKey), afterAnyValue))
 	}
-	return func(yield func([]byte, *cell) bool) {
-		for w := range t.distinctWindows(in.After) {
-			c := t.cells.Get(t.identify(w))
+	return func(visit func([]byte, *windowCell) bool) {
+		for w := range s.distinctWindows(after) {
+			id := s.windowID(w)
+			c := s.cells.Get(id)
 			if c != nil {
 				c.window = w
 			}
-			if !yield(t.id, c) {
+			if !visit(id, c) {
 				return
 			}
 		}
 	}
 }
 
-// distinctWindows yields the windows of any key that end after a time, at one seek each.
-func (t *table) distinctWindows(after int64) iter.Seq[Window] {
-	if !t.byEnd {
-		return only(endless)
+// distinctWindows iterates over the windows of any key that end after a time, at one seek each.
+func (s *cellStore) distinctWindows(after int64) iter.Seq[Window] {
+	if !s.orderedByEnd {
+		return seqOf(globalWindow)
 	}
-	return func(yield func(Window) bool) {
-		for from := append(record.AppendInt(nil, after), beyond); from != nil; {
-			found := t.cells.Ascend(from, nil)
-			from = nil
-			for id := range found {
-				r := record.NewReader(id)
-				if w := readWindow(&r); yield(w) {
-					from = append(appendWindow(nil, w), beyond)
-				}
-				break
-			}
+	return func(visit func(Window) bool) {
+		w, found := s.firstWindowAfter(record.AppendInt(nil, after))
+		for found && visit(w) {
+			w, found = s.firstWindowAfter(appendWindow(nil, w))
 		}
 	}
 }
 
-func (t *table) describe(id []byte, c *cell) (*Held, error) {
-	t.window = c.window
-	key, firing := t.keyValues(), t.firing.Get(nil)
+// firstWindowAfter returns the bounds in the first id that sorts after all those with a prefix.
+func (s *cellStore) firstWindowAfter(prefix []byte) (w Window, found bool) {
+	for id := range s.cells.Ascend(append(prefix, afterAnyValue), nil) {
+		_, w = s.parseID(id)
+		return w, true
+	}
+	return Window{}, false
+}
+
+func (s *cellStore) describe(id []byte, c *windowCell) (*Held, error) {
+	s.currentWindow = c.window
+	key := s.keyValues()
+	progress := s.progress.Get(nil)
 	held := &Held{
-		Window: c.window, Count: c.count, Expires: record.EndOfTime, Emitted: t.emitted(key, c),
-		// A window that does not fire on closing is not woken for it.
-		Closed: c.closed || t.spec.IgnoreClose && t.closed(c.window),
-		Firing: firing != nil && bytes.Equal(firing.id, id),
+		Window: c.window,
+		// A window that does not fire on closing has no timer that would set c.closed.
+		Closed:  c.closed || s.spec.IgnoreClose && s.isClosed(c.window),
+		Firing:  progress != nil && bytes.Equal(progress.windowID, id),
+		Count:   c.count,
+		Expires: record.EndOfTime,
+		Emitted: s.lastResultRows(key, c),
 	}
-	if t.ttl > 0 {
-		held.Expires = c.expires
+	if s.ttl > 0 {
+		held.Expires = c.expiresAt
 	}
-	if t.storage == asRows {
-		held.Rows = func(yield func(record.Row) bool) {
-			for _, e := range t.rowsOf(c).All() {
-				if !yield(e.Row) {
-					return
-				}
-			}
-		}
+	if s.contents == asRows {
+		held.Rows = s.storedRows(c)
 	}
-	if !t.single || c.count == 0 || t.evictor != nil || t.storage == asRows && c.count > maxFolded {
+	tooManyRows := s.contents == asRows && c.count > maxInspectedRows
+	if !s.single || c.count == 0 || s.evictor != nil || tooManyRows {
 		return held, nil
 	}
-	own, err := t.resultSoFar(key, c, held)
-	if err == nil {
-		held.Result = t.layout.fill(nil, key, c.window, own)
+	values, err := s.resultSoFar(key, c, held.Closed)
+	if err != nil {
+		return nil, err
 	}
-	return held, err
+	held.Result = s.layout.fill(nil, key, c.window, values)
+	return held, nil
 }
 
-func (t *table) resultSoFar(key record.Row, c *cell, held *Held) (own record.Row, err error) {
+func (s *cellStore) storedRows(c *windowCell) iter.Seq[record.Row] {
+	return func(visit func(record.Row) bool) {
+		for _, e := range s.rowsOf(c).All() {
+			if !visit(e.Row) {
+				return
+			}
+		}
+	}
+}
+
+// resultSoFar computes a window's single result without firing it.
+func (s *cellStore) resultSoFar(key record.Row, c *windowCell, closed bool) (values record.Row, err error) {
 	switch {
-	case t.storage == asGroup:
-		return t.selector.result(key, c.window, held.Closed, &c.group)
-	case t.storage == asValue:
-		err = t.incremental.finish(c.value, key, c.window, &t.capture)
-	case t.selector == nil:
-		err = t.function.Apply(key, c.window, held.Rows, &t.capture)
+	case s.contents == asGroup:
+		return s.selector.result(key, c.window, closed, &c.group)
+	case s.contents == asValue:
+		err = s.incremental.finish(c.value, key, c.window, &s.singleResult)
+	case s.selector == nil:
+		err = s.function.Apply(key, c.window, s.storedRows(c), &s.singleResult)
 	default:
 		var group aggregates.Group
-		for arrival, e := range t.rowsOf(c).All() {
-			if err := t.selector.Accumulate(&group, e.Row, arrival); err != nil {
+		for arrival, e := range s.rowsOf(c).All() {
+			if err := s.selector.Accumulate(&group, e.Row, arrival); err != nil {
 				return nil, err
 			}
 		}
-		return t.selector.result(key, c.window, held.Closed, &group)
+		return s.selector.result(key, c.window, closed, &group)
 	}
-	return t.capture.row, err
+	return s.singleResult.row, err
 }
 
-func (t *table) emitted(key record.Row, c *cell) iter.Seq[record.Row] {
-	return func(yield func(record.Row) bool) {
-		for _, f := range c.fired {
-			if t.single && !yield(t.layout.fill(nil, key, f.window, f.row)) {
+// lastResultRows iterates over a window's last results, as they were emitted.
+func (s *cellStore) lastResultRows(key record.Row, c *windowCell) iter.Seq[record.Row] {
+	return func(visit func(record.Row) bool) {
+		for _, last := range c.lastResults {
+			if s.single && !visit(s.layout.fill(nil, key, last.window, last.row)) {
 				return
 			}
-			for _, own := range statestore.NewMapView(t.env.Region.Scope(&f.rows), viewResults, statestore.Uint64s, statestore.Rows).All() {
-				if !yield(t.layout.fill(nil, key, f.window, own)) {
+			for _, values := range s.resultsIn(&last.rows).All() {
+				if !visit(s.layout.fill(nil, key, last.window, values)) {
 					return
 				}
 			}
@@ -183,50 +202,64 @@ func (t *table) emitted(key record.Row, c *cell) iter.Seq[record.Row] {
 	}
 }
 
-func (p *panes) inspect(in *Inspection) error {
-	l := p.lanes.Get(p.key)
-	if l == nil {
+func (s *paneStore) inspect(in *Inspection) error {
+	k := s.panes.keys.Get(s.currentKey)
+	if k == nil {
 		return nil
 	}
-	// A commit may come before an advance has woken this key.
-	p.now[EventTime] = min(p.now[EventTime], l.wake-1)
-	after := max(l.oldest, in.After)
-	if now := p.now[EventTime]; now != record.StartOfTime {
-		after = max(after, now-p.lateness+1)
+	// The snapshot may be from the middle of an advance that has not reached this key's timer.
+	s.now[EventTime] = min(s.now[EventTime], k.timer-1)
+	after := max(k.oldest, in.After)
+	if now := s.now[EventTime]; now != record.StartOfTime {
+		after = max(after, now-s.lateness+1)
 	}
-	var sweep slider
-	for p.window = p.series.next(after); p.window.Start <= l.newest(); p.window = p.series.next(after) {
+	var stacks twoStacks
+	for w := s.assigner.firstEndingAfter(after); w.Start <= k.newest(); w = s.assigner.firstEndingAfter(after) {
 		if err := in.Yield(); err != nil {
-			return p.fromHost(err)
+			return s.noteHostError(err)
 		}
-		if err := p.gather(l, &sweep, p.window); err != nil {
+		s.currentWindow = w
+		total, err := s.mergePanes(k, &stacks, w)
+		if err != nil {
 			return err
 		}
-		if after = p.window.End; p.total.Rows == 0 {
-			for start := range p.lanes.between(p.key, l, after, never) {
+		after = w.End
+		if total.Rows == 0 {
+			// Skip the empty windows before the next pane.
+			for start := range s.panes.between(s.currentKey, k, w.End, never) {
 				after = start
 				break
 			}
-		} else if held, err := p.describe(); err != nil || !in.Show(held) {
+			continue
+		}
+		held, err := s.describe(w, total)
+		if err != nil {
 			return err
+		}
+		if !in.Show(held) {
+			break
 		}
 	}
 	return nil
 }
 
-// describe returns the current window, whose panes are in p.total.
-func (p *panes) describe() (*Held, error) {
-	key := p.keyValues()
-	own, err := p.selector.result(key, p.window, p.closed(p.window), &p.total)
+func (s *paneStore) describe(w Window, total *aggregates.Group) (*Held, error) {
+	key := s.keyValues()
+	closed := s.isClosed(w)
+	values, err := s.selector.result(key, w, closed, total)
 	if err != nil {
 		return nil, err
 	}
 	held := &Held{
-		Window: p.window, Closed: p.closed(p.window), Count: p.total.Rows, Expires: record.EndOfTime,
-		Result: p.layout.fill(nil, key, p.window, own), Emitted: func(func(record.Row) bool) {},
+		Window:  w,
+		Closed:  closed,
+		Count:   total.Rows,
+		Expires: record.EndOfTime,
+		Result:  s.layout.fill(nil, key, w, values),
+		Emitted: func(func(record.Row) bool) {},
 	}
-	if held.Closed {
-		held.Emitted = only(held.Result)
+	if closed {
+		held.Emitted = seqOf(held.Result)
 	}
 	return held, nil
 }

@@ -13,12 +13,12 @@ import (
 // compareInspection wants an inspection of each key to show the model's windows.
 func (tr *trial) compareInspection() {
 	keys := map[string][]byte{"*": nil}
-	if !tr.model.Whole {
+	if !tr.model.NonKeyed {
 		keys = map[string][]byte{"a": record.AppendValue(nil, record.String("a")), "b": record.AppendValue(nil, record.String("b"))}
 	}
 	for name, key := range keys {
 		for _, after := range []int64{record.StartOfTime, tr.at - 5} {
-			if got, want := tr.rig.inspect(key, after), tr.model.inspect(name, after); !slices.Equal(got, want) {
+			if got, want := tr.harness.inspect(key, after), tr.model.inspect(name, after); !slices.Equal(got, want) {
 				tr.t.Fatalf("key %s, after %d: an inspection shows\n%s\nwant\n%s", name, after, strings.Join(got, "\n"), strings.Join(want, "\n"))
 			}
 		}
@@ -28,31 +28,36 @@ func (tr *trial) compareInspection() {
 const inspected = "%v closed=%v rows=%d result=%q emitted=%q"
 
 // inspect leaves out empty windows, which the model keeps for longer.
-func (r *rig) inspect(key []byte, after int64) (lines []string) {
+func (h *harness) inspect(key []byte, after int64) (lines []string) {
 	values := func(row record.Row) string {
-		_, text, _ := strings.Cut(r.describe(record.Insert, row, row[max(r.output.Index(EndField), 0)].Int()-1), "+I ")
+		_, text, _ := strings.Cut(h.describe(record.Insert, row, row[max(h.output.Index(EndField), 0)].Int()-1), "+I ")
 		return text
 	}
-	show := func(h *Held) bool {
-		result, emitted := "", []string{}
-		if h.Result != nil {
-			result = values(h.Result)
+	show := func(held *Held) bool {
+		result := ""
+		emitted := []string{}
+		if held.Result != nil {
+			result = values(held.Result)
 		}
-		for row := range h.Emitted {
+		for row := range held.Emitted {
 			emitted = append(emitted, values(row))
 		}
-		if slices.Sort(emitted); h.Count > 0 {
-			lines = append(lines, fmt.Sprintf(inspected, h.Window, h.Closed, h.Count, result, emitted))
+		slices.Sort(emitted)
+		if held.Count > 0 {
+			lines = append(lines, fmt.Sprintf(inspected, held.Window, held.Closed, held.Count, result, emitted))
 		}
 		return true
 	}
-	r.commit()
-	r.check(r.store.Store.Persist())
-	r.check(r.store.Snapshot(func(store *statestore.Store) error {
-		return inspect(r.spec(), Inspection{
-			Region: store.Region(1), Watermark: r.watermark, Key: key, After: after, Show: show,
-			Yield: func() error { store.Evict(); return nil },
-		}, r.inPanes)
+	h.commit()
+	h.check(h.store.Store.Persist())
+	h.check(h.store.Snapshot(func(store *statestore.Store) error {
+		return inspect(h.spec(), Inspection{
+			Region: store.Region(1), Watermark: h.watermark, Key: key, After: after, Show: show,
+			Yield: func() error {
+				store.Evict()
+				return nil
+			},
+		}, h.usePanes)
 	}))
 	return lines
 }
@@ -69,7 +74,8 @@ func (m *model) inspect(key string, after int64) (lines []string) {
 		if w.key != key || w.End <= after || len(w.rows) == 0 {
 			continue
 		}
-		result, emitted := "", []string{}
+		result := ""
+		emitted := []string{}
 		if m.Evictor == "" && (m.Assigner != "count" || m.Size == m.Step) && !m.Apply && m.Function != "passthrough" {
 			result = m.results(w)[0]
 		}

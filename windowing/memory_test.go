@@ -2,9 +2,9 @@ package windowing
 
 import "testing"
 
-// A row edits its key's lane, whose slider may be thousands of times larger than what is stored.
-func TestSlidersDoNotEndAnEpoch(t *testing.T) {
-	h := newBenchWithin(t, 256<<20, setting{Assigner: "sliding", Size: hour, Step: second}, 100)
+// A row edits its key's cell, whose twoStacks may be thousands of times larger than what is stored.
+func TestDerivedStateDoesNotForceACommit(t *testing.T) {
+	h := newBenchWithin(t, 256<<20, testConfig{Assigner: "sliding", Size: hour, Step: second}, 100)
 	at := int64(0)
 	for ; at < hour+2*second; at += second {
 		h.send(at)
@@ -12,7 +12,8 @@ func TestSlidersDoNotEndAnEpoch(t *testing.T) {
 	h.advance(at - 1)
 	h.store.Commit()
 	h.send(at)
-	if h.store.Store.Trim(); h.store.Store.Full() {
-		t.Error("one row for each key fills an epoch")
+	h.store.Store.Trim()
+	if h.store.Store.Full() {
+		t.Error("one row for each key forces a commit")
 	}
 }

@@ -12,7 +12,7 @@ import (
 // A model is the manual read naively: every window keeps its rows in a slice,
 // and every firing computes its results afresh.
 type model struct {
-	setting
+	testConfig
 	now                 [2]int64
 	windows             []*modelWindow
 	arrivals            int64
@@ -53,8 +53,8 @@ func (m *model) domain() TimeDomain {
 
 func (m *model) sessions() bool { return m.Assigner == "session" || m.Assigner == "dynamic" }
 
-// closeAt is the time at which a bounded window closes.
-func (m *model) closeAt(w Window) int64 {
+// closeTime is the time at which a bounded window closes.
+func (m *model) closeTime(w Window) int64 {
 	if m.Processing {
 		return w.End
 	}
@@ -62,7 +62,7 @@ func (m *model) closeAt(w Window) int64 {
 }
 
 func (m *model) passed(w Window, extra int64) bool {
-	return w.Bounded() && m.closeAt(w)+extra <= m.now[m.domain()]
+	return w.Bounded() && m.closeTime(w)+extra <= m.now[m.domain()]
 }
 
 func (m *model) assign(row modelRow) (windows []Window) {
@@ -72,7 +72,7 @@ func (m *model) assign(row modelRow) (windows []Window) {
 	case "dynamic":
 		return []Window{{row.at, row.at + max(1, row.n)}}
 	case "count", "global":
-		return []Window{endless}
+		return []Window{globalWindow}
 	}
 	for start := row.at - m.Size + 1; start <= row.at; start++ {
 		switch {
@@ -93,7 +93,7 @@ func (m *model) receive(old, next *modelRow) {
 	var due []*modelWindow
 	var late []string
 	for i, half := range []*modelRow{old, next} {
-		if half != nil && m.take(*half, i == 0, &due) {
+		if half != nil && m.processRow(*half, i == 0, &due) {
 			late = append(late, fmt.Sprintf("late %c[%s %d] at %d", "-+"[i], half.key, half.n, half.at))
 		}
 	}
@@ -103,14 +103,14 @@ func (m *model) receive(old, next *modelRow) {
 	m.lines = append(m.lines, late...)
 }
 
-func (m *model) take(row modelRow, retraction bool, due *[]*modelWindow) (late bool) {
+func (m *model) processRow(row modelRow, retraction bool, due *[]*modelWindow) (late bool) {
 	m.arrivals++
 	row.arrival = m.arrivals
 	if m.Processing {
 		row.at = m.now[ProcessingTime]
 	}
 	key := row.key
-	if m.Whole {
+	if m.NonKeyed {
 		key = "*"
 	}
 	windows := m.assign(row)
@@ -118,7 +118,8 @@ func (m *model) take(row modelRow, retraction bool, due *[]*modelWindow) (late b
 		m.unassigned++
 		return false
 	}
-	late, held := true, false
+	late = true
+	held := false
 	for _, bounds := range windows {
 		w := m.find(key, bounds)
 		if w == nil {
@@ -143,7 +144,7 @@ func (m *model) take(row modelRow, retraction bool, due *[]*modelWindow) (late b
 	return late
 }
 
-// find returns the window that takes a row, or nil if that is dropped.
+// find returns the window that takes a row, or nil if that is cleaned up.
 func (m *model) find(key string, bounds Window) *modelWindow {
 	joined := &modelWindow{key: key, Window: bounds, every: never, wall: never, newest: record.StartOfTime}
 	var others []*modelWindow
@@ -153,7 +154,7 @@ func (m *model) find(key string, bounds Window) *modelWindow {
 		case w.key == key && w.Window == bounds && !m.sessions():
 			return w
 		case w.key == key && m.sessions() && w.Start <= bounds.End && bounds.Start <= w.End:
-			joined.absorb(w)
+			joined.merge(w)
 		default:
 			others = append(others, w)
 		}
@@ -165,12 +166,14 @@ func (m *model) find(key string, bounds Window) *modelWindow {
 	return joined
 }
 
-func (w *modelWindow) absorb(from *modelWindow) {
+func (w *modelWindow) merge(from *modelWindow) {
 	w.Start, w.End = min(w.Start, from.Start), max(w.End, from.End)
 	w.rows = append(w.rows, from.rows...)
 	slices.SortFunc(w.rows, func(a, b modelRow) int { return cmp.Compare(a.arrival, b.arrival) })
 	w.emitted = append(w.emitted, from.emitted...)
-	w.counted, w.every, w.wall = w.counted+from.counted, min(w.every, from.every), min(w.wall, from.wall)
+	w.counted += from.counted
+	w.every = min(w.every, from.every)
+	w.wall = min(w.wall, from.wall)
 	w.seen = cmp.Or(w.seen, from.seen)
 	if w.first == nil || from.first != nil && from.first.arrival < w.first.arrival {
 		w.first = from.first
@@ -181,10 +184,11 @@ func (w *modelWindow) absorb(from *modelWindow) {
 }
 
 func nextMultiple(after, interval int64) int64 {
-	for after++; after%interval != 0; {
-		after++
+	next := after + 1
+	for next%interval != 0 {
+		next++
 	}
-	return after
+	return next
 }
 
 func distance(a, b int64) int64 { return max(a-b, b-a) }
@@ -197,8 +201,10 @@ func (m *model) triggered(w *modelWindow, row modelRow) bool {
 	if m.Assigner == "count" {
 		every = m.Step
 	}
-	if w.counted++; every > 0 && w.counted >= every {
-		w.counted, fires = 0, true
+	w.counted++
+	if every > 0 && w.counted >= every {
+		w.counted = 0
+		fires = true
 	}
 	if m.Every > 0 && w.every == never {
 		w.every = nextMultiple(row.at, m.Every)
@@ -208,7 +214,8 @@ func (m *model) triggered(w *modelWindow, row modelRow) bool {
 	}
 	w.first = cmp.Or(w.first, &row)
 	if m.Delta > 0 && distance(row.n, cmp.Or(w.trigger, w.first).n) > m.Delta {
-		w.trigger, fires = &row, true
+		w.trigger = &row
+		fires = true
 	}
 	return fires
 }
@@ -217,28 +224,35 @@ func (m *model) advance(d TimeDomain, now int64) {
 	m.now[d] = now
 	own := d == m.domain()
 	m.windows = slices.DeleteFunc(m.windows, func(w *modelWindow) bool {
-		through, ends, fires := now, false, false
+		through := now
+		var ends, fires bool
 		if own && m.passed(w.Window, m.Lateness) {
-			through, ends = m.closeAt(w.Window)+m.Lateness, true
+			through = m.closeTime(w.Window) + m.Lateness
+			ends = true
 		} else if own && m.TTL > 0 && now != record.EndOfTime && w.newest+m.TTL <= now {
-			through, ends = w.newest+m.TTL, true
+			through = w.newest + m.TTL
+			ends = true
 		}
 		if own && w.every != never && w.every <= through {
-			if w.every, fires = never, true; now != record.EndOfTime {
+			w.every = never
+			fires = true
+			if now != record.EndOfTime {
 				w.every = nextMultiple(now, m.Every)
 			}
 		}
 		if d == ProcessingTime && w.wall <= through {
-			w.wall, fires = nextMultiple(now, m.EveryWall), true
+			w.wall = nextMultiple(now, m.EveryWall)
+			fires = true
 		}
 		if own && !w.closed && m.passed(w.Window, 0) {
-			w.closed, fires = true, fires || !m.IgnoreClose
+			w.closed = true
+			fires = fires || !m.IgnoreClose
 		}
 		if fires {
 			m.fire(w)
 		}
 		if ends && m.TTL > 0 {
-			m.publish(w, nil)
+			m.emitDifference(w, nil)
 		}
 		return ends
 	})
@@ -252,9 +266,9 @@ func (m *model) fire(w *modelWindow) {
 		m.evict(w)
 	}
 	if len(w.rows) > 0 {
-		m.publish(w, m.results(w))
+		m.emitDifference(w, m.results(w))
 	} else if m.Updating {
-		m.publish(w, nil)
+		m.emitDifference(w, nil)
 	}
 	if m.EvictAfter {
 		m.evict(w)
@@ -284,9 +298,13 @@ func (m *model) evict(w *modelWindow) {
 
 func (m *model) results(w *modelWindow) (results []string) {
 	var texts []string
-	sum, highest, reduced := int64(0), w.rows[0].n, w.rows[0].n
+	var sum int64
+	highest := w.rows[0].n
+	reduced := w.rows[0].n
 	for i, row := range w.rows {
-		texts, sum, highest = append(texts, fmt.Sprint(row.n)), sum+row.n, max(highest, row.n)
+		texts = append(texts, fmt.Sprint(row.n))
+		sum += row.n
+		highest = max(highest, row.n)
 		if i > 0 {
 			reduced = (reduced*3 + row.n) % 1000
 		}
@@ -308,7 +326,7 @@ func (m *model) results(w *modelWindow) (results []string) {
 	return append(results, fmt.Sprint("seen=", w.seen))
 }
 
-func (m *model) say(w *modelWindow, op string, r modelResult) {
+func (m *model) emit(w *modelWindow, op string, r modelResult) {
 	bounds := ""
 	if r.Bounded() {
 		bounds = fmt.Sprintf(" [%d,%d)", r.Start, r.End)
@@ -316,7 +334,7 @@ func (m *model) say(w *modelWindow, op string, r modelResult) {
 	m.lines = append(m.lines, fmt.Sprintf("%s%s %s %s", w.key, bounds, op, r.text))
 }
 
-func (m *model) publish(w *modelWindow, texts []string) {
+func (m *model) emitDifference(w *modelWindow, texts []string) {
 	old := w.emitted
 	w.emitted = nil
 	for _, text := range texts {
@@ -328,14 +346,14 @@ func (m *model) publish(w *modelWindow, texts []string) {
 		if i := slices.Index(fresh, result); i >= 0 {
 			fresh = slices.Delete(fresh, i, i+1)
 		} else if updates && result.Window == w.Window {
-			m.say(w, "-U", result)
-			m.say(w, "+U", fresh[0])
+			m.emit(w, "-U", result)
+			m.emit(w, "+U", fresh[0])
 			fresh = nil
 		} else {
-			m.say(w, "-D", result)
+			m.emit(w, "-D", result)
 		}
 	}
 	for _, result := range fresh {
-		m.say(w, "+I", result)
+		m.emit(w, "+I", result)
 	}
 }

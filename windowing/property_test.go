@@ -34,7 +34,8 @@ func chance(t *rapid.T, name string, oneIn int) bool {
 	// Unlike a range, these bits are not drawn towards their extremes.
 	n := 0
 	for range 5 {
-		if n *= 2; rapid.Bool().Draw(t, name) {
+		n *= 2
+		if rapid.Bool().Draw(t, name) {
 			n++
 		}
 	}
@@ -48,77 +49,88 @@ func sometimes(t *rapid.T, name string, oneIn int, high int64) int64 {
 	return between(t, name, 1, high)
 }
 
-func drawSetting(t *rapid.T, assigner, function string) setting {
-	s := setting{
+func drawConfig(t *rapid.T, assigner, function string) testConfig {
+	s := testConfig{
 		Assigner: assigner, Size: between(t, "size", 1, 24), Step: between(t, "step", 1, 8), Offset: between(t, "offset", -5, 5),
-		Processing: chance(t, "processing", 6), Whole: chance(t, "whole", 5), Purge: chance(t, "purge", 5),
+		Processing: chance(t, "processing", 6), NonKeyed: chance(t, "whole", 5), Purge: chance(t, "purge", 5),
 		Function: function, Apply: chance(t, "apply", 4),
 	}
 	if assigner == "cumulating" {
 		s.Step = min(s.Step, s.Size)
 	}
 	if assigner == "count" {
-		s.Size, s.TTL = 1+s.Size%5, sometimes(t, "ttl", 2, 20)
+		s.Size = 1 + s.Size%5
+		s.TTL = sometimes(t, "ttl", 2, 20)
 		s.Step = cmp.Or(sometimes(t, "slide", 2, 5), s.Size)
 		return s
 	}
-	s.Count, s.Delta = sometimes(t, "count", 3, 4), sometimes(t, "delta", 5, 6)
-	s.Every, s.EveryWall = sometimes(t, "every", 4, 9), sometimes(t, "wall", 5, 9)
+	s.Count = sometimes(t, "count", 3, 4)
+	s.Delta = sometimes(t, "delta", 5, 6)
+	s.Every = sometimes(t, "every", 4, 9)
+	s.EveryWall = sometimes(t, "wall", 5, 9)
 	triggered := s.Count+s.Delta+s.Every+s.EveryWall > 0
 	s.IgnoreClose = triggered && chance(t, "ignore close", 4)
 	if chance(t, "evicts", 3) {
-		s.Evictor, s.Evict, s.EvictAfter = oneOf(t, "evictor", "count", "time", "delta"), between(t, "evict", 1, 6), chance(t, "after", 2)
+		s.Evictor = oneOf(t, "evictor", "count", "time", "delta")
+		s.Evict = between(t, "evict", 1, 6)
+		s.EvictAfter = chance(t, "after", 2)
 	}
 	switch {
 	case assigner == "global":
-		if s.TTL = sometimes(t, "ttl", 2, 20); !triggered {
+		s.TTL = sometimes(t, "ttl", 2, 20)
+		if !triggered {
 			s.Count = 2
 		}
 	case !s.Processing:
 		s.Lateness = sometimes(t, "lateness", 2, 25)
 	}
-	// After a purge, count and sum would take the retraction of a row that they no longer hold.
+	// After a purge, count and sum would processRow the retraction of a row that they no longer hold.
 	s.Updating = slices.Contains([]string{"tumbling", "sliding", "cumulating"}, assigner) && !s.Processing &&
 		(function == "totals" || function == "list") && !s.Purge && chance(t, "updating", 3)
 	return s
 }
 
-// A trial feeds the same random input to a model and to a rig that suffers commits and kills.
+// A trial feeds the same random input to a model and to a harness that is committed and killed at random.
 type trial struct {
-	t     *rapid.T
-	model *model
-	rig   *rig
-	at    int64
-	live  []modelRow
+	t       *rapid.T
+	model   *model
+	harness *harness
+	at      int64
+	live    []modelRow
 }
 
-func runTrial(t *rapid.T, s setting, inPanes bool) {
+func runTrial(t *rapid.T, s testConfig, usePanes bool) {
 	t.Logf("%+v", s)
-	r := newRig(t, s.spec)
-	r.inPanes, r.restAfter = inPanes, int(between(t, "rest after", 1, 1000))
-	// Rests are too many to draw for each. A kill comes one rest after a commit, to lose some work.
-	period, rests, kills := int(between(t, "rests per commit", 2, 30)), 0, 4
-	doomed := false
-	r.onRest = func() error {
-		if rests++; doomed {
-			doomed = false
+	h := newHarness(t, s.spec)
+	h.usePanes = usePanes
+	h.yieldAfterBytes = int(between(t, "yield after", 1, 1000))
+	// Yields are too many to draw for each. A kill comes one yield after a commit, to lose some work.
+	period := int(between(t, "yields per commit", 2, 30))
+	yields := 0
+	killsLeft := 4
+	killNext := false
+	h.onYield = func() error {
+		yields++
+		if killNext {
+			killNext = false
 			return errKilled
 		}
-		if rests%period == 0 {
-			r.commit()
-			r.store.Evict()
-			doomed, kills = kills > 0, kills-1
+		if yields%period == 0 {
+			h.commit()
+			h.store.Evict()
+			killNext = killsLeft > 0
+			killsLeft--
 		}
 		return nil
 	}
-	tr := &trial{t: t, model: &model{setting: s, now: [2]int64{record.StartOfTime}}, rig: r.start(), at: -20}
+	tr := &trial{t: t, model: &model{testConfig: s, now: [2]int64{record.StartOfTime}}, harness: h.start(), at: -20}
 	for range between(t, "steps", 15, 50) {
-		// A task would read its input again after a kill, which a rig cannot.
-		doomed = false
+		// A task would read its input again after a kill, which a harness cannot.
+		killNext = false
 		tr.step()
 		tr.compare()
 	}
-	doomed = false
+	killNext = false
 	// A window that only passes its rows through forgets them once they are emitted.
 	if s.Function != "passthrough" || s.Apply || s.Evictor != "" {
 		tr.compareInspection()
@@ -127,26 +139,27 @@ func runTrial(t *rapid.T, s setting, inPanes bool) {
 }
 
 func (tr *trial) step() {
-	t, m, r := tr.t, tr.model, tr.rig
-	tr.at += between(t, "pace", 0, 3)
+	t := tr.t
+	m, h := tr.model, tr.harness
+	tr.at += between(t, "gap", 0, 3)
 	if chance(t, "jump", 16) {
 		tr.at += 40
 	}
 	switch {
 	case chance(t, "watermark", 4):
-		if watermark := tr.at - between(t, "lag", 0, 10); watermark > r.watermark {
+		if watermark := tr.at - between(t, "lag", 0, 10); watermark > h.watermark {
 			m.advance(EventTime, watermark)
-			r.advance(watermark)
+			h.advance(watermark)
 		}
 	case chance(t, "clock", 6):
-		now := r.clock + between(t, "elapsed", 1, 12)
+		now := h.clock + between(t, "elapsed", 1, 12)
 		m.advance(ProcessingTime, now)
-		r.tick(now)
+		h.advanceClock(now)
 	case chance(t, "restart", 16):
-		r.restart()
+		h.restart()
 	case chance(t, "commit", 8):
-		r.commit()
-		r.store.Evict()
+		h.commit()
+		h.store.Evict()
 	default:
 		tr.change()
 	}
@@ -159,19 +172,20 @@ func (tr *trial) change() {
 	if tr.model.Updating && len(tr.live) > 0 && chance(t, "retracts", 2) {
 		i := len(tr.live) - 1 - int(between(t, "which", 0, int64(len(tr.live)-1)))
 		row := tr.live[i]
-		old, tr.live = &row, slices.Delete(tr.live, i, i+1)
+		old = &row
+		tr.live = slices.Delete(tr.live, i, i+1)
 		c.Old, c.OldTime = testRow(row.key, row.n), row.at
 	}
 	if old == nil || chance(t, "updates", 2) {
 		next = &modelRow{key: oneOf(t, "key", "a", "b"), n: between(t, "n", 0, 9), at: tr.at - between(t, "delay", 0, 30)}
-		if tr.model.Whole {
+		if tr.model.NonKeyed {
 			next.key = "a" // the model does not carry a key that is just another field
 		}
 		tr.live = append(tr.live, *next)
 		c.New, c.NewTime = testRow(next.key, next.n), next.at
 	}
 	tr.model.receive(old, next)
-	tr.rig.receive(c)
+	tr.harness.receive(c)
 }
 
 func windowOf(line string) string {
@@ -185,11 +199,11 @@ func windowOf(line string) string {
 // many results of one firing, it wants only the retractions first.
 func (tr *trial) compare() {
 	m := tr.model
-	got, want := tr.rig.drain(), m.lines
+	got, want := tr.harness.takeOutput(), m.lines
 	m.lines = nil
-	place := windowOf
+	sortKey := windowOf
 	if m.Apply || m.Function == "passthrough" {
-		place = func(line string) string { return line }
+		sortKey = func(line string) string { return line }
 		for i := 1; i < len(got) && m.TTL == 0; i++ {
 			if window := windowOf(got[i]); strings.HasPrefix(got[i-1], window+" +I") && strings.HasPrefix(got[i], window+" -D") {
 				tr.t.Fatalf("a firing inserted before it retracted: %q", got)
@@ -197,34 +211,34 @@ func (tr *trial) compare() {
 		}
 	}
 	for _, lines := range [][]string{got, want} {
-		slices.SortStableFunc(lines, func(a, b string) int { return cmp.Compare(place(a), place(b)) })
+		slices.SortStableFunc(lines, func(a, b string) int { return cmp.Compare(sortKey(a), sortKey(b)) })
 	}
 	if !slices.Equal(got, want) {
 		tr.t.Fatalf("got\n%s\nwant\n%s", strings.Join(got, "\n"), strings.Join(want, "\n"))
 	}
-	if tr.rig.counters.Unassigned != m.unassigned || tr.rig.counters.OrphanRetractions != m.orphans {
-		tr.t.Fatalf("%d unassigned and %d orphans, want %d and %d", tr.rig.counters.Unassigned, tr.rig.counters.OrphanRetractions, m.unassigned, m.orphans)
+	if tr.harness.counters.Unassigned != m.unassigned || tr.harness.counters.OrphanRetractions != m.orphans {
+		tr.t.Fatalf("%d unassigned and %d orphans, want %d and %d", tr.harness.counters.Unassigned, tr.harness.counters.OrphanRetractions, m.unassigned, m.orphans)
 	}
 }
 
-// finish lets all time pass, after which only an endless window may be left.
+// finish lets all time pass, after which only a global window may be left.
 func (tr *trial) finish() {
-	m, r := tr.model, tr.rig
+	m, h := tr.model, tr.harness
 	watermark := record.EndOfTime
 	if chance(tr.t, "no flush", 2) {
 		watermark = 1e6
 	}
 	m.advance(EventTime, watermark)
-	r.advance(watermark)
+	h.advance(watermark)
 	tr.compare()
 	m.advance(ProcessingTime, 1e6)
-	r.tick(1e6)
+	h.advanceClock(1e6)
 	tr.compare()
 	if len(m.windows) > 0 {
 		return
 	}
-	left := r.store.Entries()
-	if t, ok := r.op.windows.(*table); ok && t.clock.Get(nil) != nil {
+	left := h.store.Entries()
+	if cells, ok := h.op.windows.(*cellStore); ok && cells.lastProcessingTime.Get(nil) != nil {
 		left--
 	}
 	if left != 0 {
@@ -236,15 +250,15 @@ func TestAgainstModel(t *testing.T) {
 	for _, assigner := range []string{"tumbling", "sliding", "cumulating", "session", "dynamic", "count", "global"} {
 		t.Run(assigner, rapid.MakeCheck(func(t *rapid.T) {
 			function := oneOf(t, "function", "totals", "list", "passthrough", "reduce", "fold")
-			runTrial(t, drawSetting(t, assigner, function), false)
+			runTrial(t, drawConfig(t, assigner, function), false)
 		}))
 	}
 }
 
-func drawPanes(t *rapid.T) setting {
-	s := setting{
+func drawPanes(t *rapid.T) testConfig {
+	s := testConfig{
 		Assigner: oneOf(t, "assigner", "sliding", "cumulating"), Step: between(t, "step", 1, 6), Offset: between(t, "offset", -5, 5),
-		Lateness: sometimes(t, "lateness", 2, 30), Whole: chance(t, "whole", 4), Function: "totals", Text: chance(t, "text", 3),
+		Lateness: sometimes(t, "lateness", 2, 30), NonKeyed: chance(t, "whole", 4), Function: "totals", Text: chance(t, "text", 3),
 	}
 	s.Size = s.Step + between(t, "overlap", 1, 40)
 	return s
@@ -254,41 +268,44 @@ func TestPanesAgainstModel(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) { runTrial(t, drawPanes(t), true) })
 }
 
-// With no restart, sliders stay warm, and the order between keys and windows is compared too.
+// With no restart, the twoStacks of each key stay in use, and the order between keys and windows is compared too.
 func TestPanesPartialsAndCellsAgree(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		s := drawPanes(t)
 		spec := s.spec()
-		set := aggregates.NewSet(newRig(t, s.spec).store.Store.Region(1), spec.Select.Calls, nil)
+		set := aggregates.NewSet(newHarness(t, s.spec).store.Store.Region(1), spec.Select.Calls, nil)
 		paneOf, _ := spec.Panes()
-		var rigs [4]*rig
-		for i := range rigs {
-			rigs[i] = newRig(t, s.spec)
-			rigs[i].inPanes = i%2 == 1
-			rigs[i].start()
+		var harnesses [4]*harness
+		for i := range harnesses {
+			harnesses[i] = newHarness(t, s.spec)
+			harnesses[i].usePanes = i%2 == 1
+			harnesses[i].start()
 		}
 		at := int64(0)
 		for range 150 {
-			at += between(t, "pace", 0, 2)
-			key, n, time := oneOf(t, "key", "a", "b"), between(t, "n", 0, 99), at-between(t, "delay", 0, 40)
-			for i, r := range rigs {
-				if i < 2 || time <= r.watermark {
-					r.send(key, n, time)
+			at += between(t, "gap", 0, 2)
+			key := oneOf(t, "key", "a", "b")
+			n := between(t, "n", 0, 99)
+			time := at - between(t, "delay", 0, 40)
+			for i, h := range harnesses {
+				if i < 2 || time <= h.watermark {
+					h.send(key, n, time)
 					continue
 				}
 				var partial aggregates.Group
-				r.check(set.Accumulate(&partial, testRow(key, n), r.store.Store.Region(1).Arrival()))
-				r.check(r.op.ReceivePartial(record.AppendFields(nil, testRow(key, n), spec.GroupBy), paneOf(time).Start, &partial))
+				h.check(set.Accumulate(&partial, testRow(key, n), h.store.Store.Region(1).Arrival()))
+				h.check(h.op.ReceivePartial(record.AppendFields(nil, testRow(key, n), spec.GroupBy), paneOf(time).Start, &partial))
 			}
-			if at-3 > rigs[0].watermark && chance(t, "advances", 2) {
-				for _, r := range rigs {
-					r.advance(at - 3)
+			if at-3 > harnesses[0].watermark && chance(t, "advances", 2) {
+				for _, h := range harnesses {
+					h.advance(at - 3)
 				}
 			}
 		}
-		for i, r := range rigs {
-			if r.advance(record.EndOfTime); !slices.Equal(r.lines, rigs[0].lines) {
-				t.Fatalf("rig %d gave\n%s\nwant\n%s", i, strings.Join(r.lines, "\n"), strings.Join(rigs[0].lines, "\n"))
+		for i, h := range harnesses {
+			h.advance(record.EndOfTime)
+			if !slices.Equal(h.lines, harnesses[0].lines) {
+				t.Fatalf("harness %d gave\n%s\nwant\n%s", i, strings.Join(h.lines, "\n"), strings.Join(harnesses[0].lines, "\n"))
 			}
 		}
 	})

@@ -2,250 +2,279 @@ package windowing
 
 import (
 	"fmt"
-	"slices"
 
 	"github.com/mullion/mullion/record"
 	"github.com/mullion/mullion/statestore"
 )
 
-// A function with many results emits them at once at a window's first firing.
-// At a later one they are stored and counted by digest. The old results are
-// then checked against those counts, and the new ones against what was matched.
+// These are the phases of a resumableFiring that call the window function and emit its results.
+//
+// If a window has no last results, each result is emitted as the function returns it. Otherwise the
+// firing emits the difference of two multisets, retractions first, and either may be larger than memory.
+// Say the last results were [a b b] and the function now returns [b c]:
+//
+//	applyFunction           stores [b c], and emits nothing      unmatched {b c}
+//	retractRemovedResults   a: -D    b: matches    b: -D         unmatched {c}, matched {b}
+//	emitAddedResults        b: was matched    c: +I              [b c] become the last results
 
-// speaks reports whether the run may change the window's results.
-func (r *run) speaks() bool { return r.fires() && !r.table.silent(&r.cell) }
+// The view in a scope of results, and those in a firing's scratch scope.
+const (
+	viewResults   = "o" // position from 1 → the function's values
+	viewUnmatched = "f" // digest → the number of new results that no last result has matched
+	viewMatched   = "k" // digest → the number of new results that are among the last, and need not be emitted
+)
 
-// compares reports whether there are earlier results to compare with.
-func (r *run) compares() bool { return r.speaks() && !r.table.single && len(r.cell.fired) > 0 }
+// emits reports whether the firing calls the function, and so may change the window's results.
+func (f *resumableFiring) emits() bool { return f.fires() && !f.store.ignoresFiring(&f.cell) }
 
-func (r *run) resultsIn(id *statestore.ScopeID) statestore.MapView[uint64, record.Row] {
-	return statestore.NewMapView(r.scope(id), viewResults, statestore.Uint64s, statestore.Rows)
+// diffsResults reports whether the function's results must be compared with the last ones, as above.
+func (f *resumableFiring) diffsResults() bool {
+	return f.emits() && !f.store.single && len(f.cell.lastResults) > 0
 }
 
-func (r *run) emit(w Window, old, next record.Row) error {
-	return r.table.emit(r.key, w, r.table.resultTime(&r.cell, w), old, next)
+func (s *cellStore) resultsIn(id *statestore.ScopeID) statestore.MapView[uint64, record.Row] {
+	return statestore.NewMapView(s.env.Region.Scope(id), viewResults, statestore.Uint64s, statestore.Rows)
 }
 
-// retractSuperseded retracts the results of sessions that have since merged or grown.
-func (r *run) retractSuperseded() error {
-	if !r.compares() || r.cell.fired[0].window == r.cell.window {
+func (f *resumableFiring) emit(w Window, old, next record.Row) error {
+	return f.store.emit(f.key, w, f.store.resultTime(&f.cell, w), old, next)
+}
+
+// retractMergedSessions retracts the results of sessions that have since merged or grown.
+// They have other bounds than any new result, so there is nothing to compare.
+func (f *resumableFiring) retractMergedSessions() error {
+	if !f.diffsResults() || f.cell.lastResults[0].window == f.cell.window {
 		return nil
 	}
-	return r.retractAll()
+	return f.retractAllLastResults()
 }
 
-func (r *run) retractExpired() error {
-	if r.table.single || !r.table.expires(r.order) {
+func (f *resumableFiring) retractExpiredResults() error {
+	if f.store.single || !f.store.retractsOnExpiry(f.action) {
 		return nil
 	}
-	return r.retractAll()
+	return f.retractAllLastResults()
 }
 
-func (r *run) retractAll() error {
-	for len(r.cell.fired) > 0 {
-		if err := r.retractFirst(func(record.Row) bool { return false }); err != nil {
+func (f *resumableFiring) retractAllLastResults() error {
+	for len(f.cell.lastResults) > 0 {
+		last := &f.cell.lastResults[0]
+		if err := f.retractLastResults(last, func(record.Row) bool { return false }); err != nil {
 			return err
 		}
-		r.table.discard(&r.cell.fired[0].rows)
-		r.cell.fired = r.cell.fired[1:]
+		f.store.clearScope(&last.rows)
+		f.cell.lastResults = f.cell.lastResults[1:]
 	}
 	return nil
 }
 
-// retractFirst empties the first of the cell's fired, and retracts the rows that do not stay.
-func (r *run) retractFirst(stays func(record.Row) bool) error {
-	f := &r.cell.fired[0]
-	results := r.resultsIn(&f.rows)
+// retractLastResults deletes each of the stored results, and retracts it unless match finds it among the new ones.
+func (f *resumableFiring) retractLastResults(last *emittedResults, match func(record.Row) bool) error {
+	results := f.store.resultsIn(&last.rows)
 	for position, row := range results.All() {
-		if !stays(row) {
-			if err := r.emit(f.window, row, nil); err != nil {
+		matched := match(row)
+		if !matched {
+			if err := f.emit(last.window, row, nil); err != nil {
 				return err
 			}
 		}
-		if results.Delete(position); !r.spend(row) {
+		results.Delete(position)
+		f.yieldIfDue(row)
+		if f.err != nil {
 			break
 		}
 	}
-	return r.err
+	return f.err
 }
 
-// apply runs the window function, again from its start if it was interrupted.
-func (r *run) apply() error {
-	t := r.table
-	if !r.speaks() {
+// applyFunction runs the window function, again from its start if it was interrupted.
+func (f *resumableFiring) applyFunction() error {
+	s := f.store
+	if !f.emits() {
 		return nil
 	}
-	r.scope(&r.journal).Rollback()
-	if t.selector != nil {
-		t.selector.Reset(&r.group)
-		defer t.selector.Reset(&r.group)
+	// Undo what an interrupted call did to the function's state and to the group.
+	f.scope(&f.journal).Rollback()
+	if s.selector != nil {
+		s.selector.Reset(&f.group)
+		defer s.selector.Reset(&f.group)
 	}
-	var out Collector = r
-	if t.single {
-		out = &t.capture
+	if s.single {
+		return f.applySingleFunction()
 	}
-	var result record.Row
-	if r.cell.count > 0 {
-		if err := r.call(out); err != nil || r.err != nil {
+	if f.cell.count > 0 {
+		if err := f.callFunction(f); err != nil {
 			return err
 		}
-		result = t.capture.row
 	}
-	if t.single {
-		return t.publish(&r.cell, r.key, result, t.remembers(r.order))
+	if f.collected < f.position {
+		return fmt.Errorf("the window function emitted %d rows before a restart and only %d after it; it must be deterministic",
+			f.position, f.collected)
 	}
-	if r.collected < r.position {
-		return fmt.Errorf("the window function emitted %d rows before a restart and only %d after it; it must be deterministic", r.position, r.collected)
-	}
-	r.total = r.collected
-	t.discard(&r.journal)
+	f.resultCount = f.collected
+	s.clearScope(&f.journal)
 	return nil
 }
 
-func (r *run) call(out Collector) error {
-	t, c, key := r.table, &r.cell, r.key
-	if t.spec.Apply != nil {
-		key = key.Clone()
+// applySingleFunction is fireSingle for a window that keeps its rows. No yield comes between its
+// output and the end of the phase, so a restart cannot repeat the output.
+func (f *resumableFiring) applySingleFunction() error {
+	s := f.store
+	var result record.Row
+	if f.cell.count > 0 {
+		if err := f.callFunction(&s.singleResult); err != nil {
+			return err
+		}
+		result = s.singleResult.row
 	}
-	t.runtime.run = r
-	defer func() { t.runtime.run = nil }()
+	return s.emitSingle(&f.cell, f.key, result, s.keepsResults(f.action))
+}
+
+// callFunction fails if the firing did, even if the function has ignored that and seen only some of the rows.
+func (f *resumableFiring) callFunction(out Collector) error {
+	s := f.store
+	key := f.key
+	if s.spec.Apply != nil {
+		key = key.Clone() // a user's function may keep or change it
+	}
+	s.runtime.firing = f
+	defer func() { s.runtime.firing = nil }()
+
+	var err error
 	switch {
-	case t.storage == asValue:
-		return t.incremental.finish(c.value, key, c.window, out)
-	case t.selector == nil:
-		return t.function.Apply(key, c.window, r.rows, out)
+	case s.contents == asValue:
+		err = s.incremental.finish(f.cell.value, key, f.cell.window, out)
+	case s.selector == nil:
+		err = s.function.Apply(key, f.cell.window, f.rows, out)
+	default:
+		err = f.callWithSelectResult(key, out)
 	}
-	group := &c.group
-	if t.storage == asRows {
-		group = &r.group
-		for e := range r.elements {
-			if err := t.selector.Accumulate(group, e.Row, e.Arrival); err != nil {
+	if f.err != nil {
+		return f.err
+	}
+	return err
+}
+
+// callWithSelectResult computes the Select, and hands its one row to the function.
+func (f *resumableFiring) callWithSelectResult(key record.Row, out Collector) error {
+	s := f.store
+	group := &f.cell.group
+	if s.contents == asRows {
+		group = &f.group
+		for e := range f.elements {
+			if err := s.selector.Accumulate(group, e.Row, e.Arrival); err != nil {
 				return err
 			}
 		}
+		if f.err != nil {
+			return f.err
+		}
 	}
-	result, err := t.selector.result(key, c.window, r.closed, group)
-	if err != nil || r.err != nil {
+	result, err := s.selector.result(key, f.cell.window, f.closed, group)
+	if err != nil {
 		return err
 	}
-	return t.function.Apply(key, c.window, only(result), out)
+	return s.function.Apply(key, f.cell.window, seqOf(result), out)
 }
 
-// Collect skips the results that were dealt with before a restart.
-func (r *run) Collect(row record.Row) error {
-	if r.collected++; r.err == nil && r.collected > r.position {
-		r.position = r.collected
-		r.err = r.accept(row)
+// Collect takes a result of the function. It skips those that were dealt with before a restart.
+func (f *resumableFiring) Collect(row record.Row) error {
+	f.collected++
+	if f.err == nil && f.collected > f.position {
+		f.position = f.collected
+		f.err = f.addResult(f.position, row)
 	}
-	r.spend(row)
-	return r.err
+	f.yieldIfDue(row)
+	return f.err
 }
 
-func (r *run) accept(row record.Row) error {
-	if r.table.spec.Apply != nil {
-		if err := r.table.layout.check(row); err != nil {
+func (f *resumableFiring) addResult(position uint64, row record.Row) error {
+	s := f.store
+	if s.spec.Apply != nil {
+		if err := s.layout.validate(row); err != nil {
 			return err
 		}
-		row = r.table.layout.visible(row)
+		row = s.layout.maskOmitted(row)
 	}
-	if r.compares() || r.table.remembers(r.order) {
-		r.resultsIn(&r.results).Put(r.position, row)
+	diffs := f.diffsResults()
+	if diffs || s.keepsResults(f.action) {
+		s.resultsIn(&f.results).Put(position, row)
 	}
-	if !r.compares() {
-		return r.emit(r.cell.window, nil, row)
+	if !diffs {
+		return f.emit(f.cell.window, nil, row)
 	}
-	r.put(viewFresh, digest(row))
+	f.multiset(viewUnmatched).add(digest(row))
 	return nil
 }
 
-func (r *run) retractGone() error {
-	if !r.compares() {
+// retractRemovedResults retracts the last results that the function has not returned again. It leaves
+// them in the cell, emptied, so that diffsResults still holds in the next phase.
+func (f *resumableFiring) retractRemovedResults() error {
+	if !f.diffsResults() {
 		return nil
 	}
-	return r.retractFirst(func(row record.Row) bool {
+	return f.retractLastResults(&f.cell.lastResults[0], func(row record.Row) bool {
 		sum := digest(row)
-		stays := r.takeOut(viewFresh, sum)
-		if stays {
-			r.put(viewKept, sum)
+		found := f.multiset(viewUnmatched).remove(sum)
+		if found {
+			f.multiset(viewMatched).add(sum)
 		}
-		return stays
+		return found
 	})
 }
 
-// emitFresh emits the results that are new, and makes all of them the window's.
-func (r *run) emitFresh() error {
-	t := r.table
-	if !r.speaks() || t.single {
+// emitAddedResults emits the results that are new, and makes all of them the window's last results.
+func (f *resumableFiring) emitAddedResults() error {
+	s := f.store
+	if !f.emits() || s.single {
 		return nil
 	}
-	if r.compares() {
-		for position, row := range r.resultsIn(&r.results).From(r.position + 1) {
-			if !r.takeOut(viewKept, digest(row)) {
-				if err := r.emit(r.cell.window, nil, row); err != nil {
+	if f.diffsResults() {
+		for position, row := range s.resultsIn(&f.results).From(f.position + 1) {
+			matched := f.multiset(viewMatched).remove(digest(row))
+			if !matched {
+				if err := f.emit(f.cell.window, nil, row); err != nil {
 					return err
 				}
 			}
-			if r.position = position; !r.spend(row) {
-				return r.err
+			f.position = position
+			f.yieldIfDue(row)
+			if f.err != nil {
+				return f.err
 			}
 		}
 	}
-	t.forget(&r.cell)
-	t.discard(&r.scratch)
-	if t.remembers(r.order) && r.total > 0 {
-		r.cell.fired = []fired{{window: r.cell.window, rows: r.results, count: int64(r.total)}}
-		r.results = 0
+	s.dropLastResults(&f.cell)
+	s.clearScope(&f.scratch)
+	if s.keepsResults(f.action) && f.resultCount > 0 {
+		f.cell.lastResults = []emittedResults{{window: f.cell.window, rows: f.results, count: int64(f.resultCount)}}
+		f.results = 0 // the cell owns the scope now
 	}
-	t.discard(&r.results)
+	s.clearScope(&f.results)
 	return nil
 }
 
-func (r *run) bag(name string) statestore.MapView[[]byte, uint64] {
-	return statestore.NewMapView(r.scope(&r.scratch), name, statestore.Bytes, statestore.Uint64s)
+// A digestMultiset counts rows by their digests.
+type digestMultiset struct {
+	counts statestore.MapView[[]byte, uint64]
 }
 
-func (r *run) put(name string, sum []byte) {
-	n, _ := r.bag(name).Get(sum)
-	r.bag(name).Put(sum, n+1)
+func (f *resumableFiring) multiset(view string) digestMultiset {
+	return digestMultiset{statestore.NewMapView(f.scope(&f.scratch), view, statestore.Bytes, statestore.Uint64s)}
 }
 
-// takeOut removes one of a digest from a bag, and reports whether there was one.
-func (r *run) takeOut(name string, sum []byte) bool {
-	n, found := r.bag(name).Get(sum)
+func (m digestMultiset) add(sum []byte) {
+	n, _ := m.counts.Get(sum)
+	m.counts.Put(sum, n+1)
+}
+
+// remove takes one occurrence out, and reports whether there was one.
+func (m digestMultiset) remove(sum []byte) bool {
+	n, found := m.counts.Get(sum)
 	if n > 1 {
-		r.bag(name).Put(sum, n-1)
+		m.counts.Put(sum, n-1)
 	} else if found {
-		r.bag(name).Delete(sum)
+		m.counts.Delete(sum)
 	}
 	return found
-}
-
-// check refuses a row that a user's function did not declare.
-func (l *layout) check(row record.Row) error {
-	if len(row) != len(l.own) {
-		return fmt.Errorf("the window function emitted a row of %d values, but declared the fields %q", len(row), l.own.Names())
-	}
-	for i, field := range l.own {
-		v := row[i]
-		outOfRange := v.Kind() == record.KindTimestamp && (v.Int() < record.MinTimestamp || v.Int() > record.MaxTimestamp)
-		if !field.Type.Admits(v) || outOfRange {
-			return fmt.Errorf("the window function emitted the %v %.100q for %s, which it declared as %v", v.Kind(), v, field.Name, field.Type)
-		}
-	}
-	return nil
-}
-
-// visible returns a row that is not nil, with nulls for the values that the
-// output leaves out, so that rows compare as their results do.
-func (l *layout) visible(row record.Row) record.Row {
-	if row != nil && !slices.Contains(l.places, -1) {
-		return row
-	}
-	masked := make(record.Row, len(row))
-	for i, place := range l.places {
-		if place >= 0 {
-			masked[i] = row[i]
-		}
-	}
-	return masked
 }

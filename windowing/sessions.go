@@ -8,114 +8,145 @@ import (
 	"github.com/mullion/mullion/record"
 )
 
-// newestStart stands for the start in the id of a key's newest session. Most
-// rows extend that session or follow it, and so find it without a seek. It is
-// the last of its key to be dropped: where it is missing, there is no other.
+// newestStart stands for the start in the id of a key's newest session. Most rows extend that
+// session or follow it, and so find it by one lookup, with no seek.
+//
+// A key's sessions do not overlap, so the newest is the last to be cleaned up. A key that has no
+// cell under this id therefore has no session at all.
 const newestStart = math.MaxInt64
 
-func (t *table) sessionID(dst []byte, start int64) []byte {
-	return record.AppendInt(append(dst[:0], t.key...), start)
+// appendSessionID appends the id of the current key's session with that start.
+func (s *cellStore) appendSessionID(dst []byte, start int64) []byte {
+	return record.AppendInt(append(dst, s.currentKey...), start)
 }
 
-// join returns the session that a row's window becomes part of, and sets t.id.
-// It returns nil if the row is late.
-func (t *table) join(w Window) (*cell, error) {
-	t.id = t.sessionID(t.id, newestStart)
-	newest := t.cells.Edit(t.id)
+// A sessionRef is a session under edit, with its id.
+type sessionRef struct {
+	id   []byte
+	cell *windowCell
+}
+
+// addToSession is processElement for a row whose own window is w.
+func (s *cellStore) addToSession(w Window, e Element, eventTime int64) (late bool, err error) {
+	s.currentWindow = w
+	target, err := s.mergeWindow(w)
+	if err != nil {
+		return false, err
+	}
+	if target.cell == nil {
+		return true, nil
+	}
+	s.currentWindow = target.cell.window
+	if err := s.addRow(target.cell, e); err != nil {
+		return false, err
+	}
+	return false, s.onElement(target.id, target.cell, e, eventTime)
+}
+
+// mergeWindow merges a row's window with the sessions that it overlaps or touches, and returns the
+// result, as Flink's MergingWindowSet.addWindow does. It returns no cell if the row is late: its
+// window is past its cleanup time and joins no session that is still held.
+func (s *cellStore) mergeWindow(w Window) (sessionRef, error) {
+	s.idBuffer = s.appendSessionID(s.idBuffer[:0], newestStart)
+	newest := sessionRef{id: s.idBuffer, cell: s.cells.Edit(s.idBuffer)}
 	switch {
-	case newest == nil:
-		if t.dropped(w) {
-			return nil, nil
+	case newest.cell == nil:
+		if s.isWindowLate(w) {
+			return sessionRef{}, nil
 		}
-	case w.Start > newest.window.End:
-		t.retire(newest)
-	case w.Start >= newest.window.Start:
-		newest.window.End = max(newest.window.End, w.End)
-		return newest, nil
+		newest.cell = s.upsertWindow(newest.id, w)
+	case w.Start > newest.cell.window.End:
+		s.moveToOwnID(newest)
+		newest.cell.window = w
+	case w.Start >= newest.cell.window.Start:
+		newest.cell.window.End = max(newest.cell.window.End, w.End)
 	default:
-		return t.joinEarlier(w, newest)
+		return s.mergeEarlierWindow(w, newest)
 	}
-	return t.enter(t.id, w), nil
+	return newest, nil
 }
 
-// retire moves the session at t.id to an id of its own, and leaves an empty one.
-func (t *table) retire(newest *cell) {
-	t.unqueue(t.id, newest)
-	id := t.sessionID(nil, newest.window.Start)
-	moved, _ := t.cells.Upsert(id)
-	*moved, *newest = *newest, cell{}
-	t.initialise(newest)
-	for _, d := range []TimeDomain{EventTime, ProcessingTime} {
-		t.schedule(id, moved, d, record.StartOfTime)
-	}
+// moveToOwnID stores the newest session under its real start, and leaves an empty session as the newest.
+func (s *cellStore) moveToOwnID(newest sessionRef) {
+	s.deleteTimers(newest.id, newest.cell)
+	id := s.appendSessionID(nil, newest.cell.window.Start)
+	moved, _ := s.cells.Upsert(id)
+	*moved = *newest.cell
+	*newest.cell = windowCell{}
+	newest.cell.init(len(s.triggers))
+	s.registerTimer(id, moved, EventTime, record.StartOfTime)
+	s.registerTimer(id, moved, ProcessingTime, record.StartOfTime)
 }
 
-// A member is a session that is about to merge.
-type member struct {
-	id []byte
-	*cell
-}
-
-// joinEarlier is join for a window that starts before the newest session.
-func (t *table) joinEarlier(w Window, newest *cell) (*cell, error) {
-	var members []member
-	for id, c := range t.cells.Descend(t.key, t.sessionID(nil, w.End+1)) {
+// mergeEarlierWindow is mergeWindow for a window that starts before the newest session.
+func (s *cellStore) mergeEarlierWindow(w Window, newest sessionRef) (sessionRef, error) {
+	var sources []sessionRef
+	for id, c := range s.cells.Descend(s.currentKey, s.appendSessionID(nil, w.End+1)) {
 		if c.window.End < w.Start {
 			break
 		}
-		members = append(members, member{id, t.cells.Edit(id)})
+		sources = append(sources, sessionRef{id: id, cell: s.cells.Edit(id)})
 	}
-	slices.Reverse(members)
-	reachesNewest := newest.window.Start <= w.End
+	slices.Reverse(sources)
+	reachesNewest := newest.cell.window.Start <= w.End
 	if reachesNewest {
-		members = append(members, member{t.id, newest})
+		sources = append(sources, newest)
 	}
-	if len(members) == 0 && t.dropped(w) {
-		return nil, nil
+	if len(sources) == 0 && s.isWindowLate(w) {
+		return sessionRef{}, nil
 	}
-	for _, m := range members {
-		w = Window{Start: min(w.Start, m.window.Start), End: max(w.End, m.window.End)}
+
+	merged := w
+	for _, source := range sources {
+		merged.Start = min(merged.Start, source.cell.window.Start)
+		merged.End = max(merged.End, source.cell.window.End)
 	}
+	s.currentWindow = merged
+	target := sessionRef{id: newest.id}
 	if !reachesNewest {
-		t.id = t.sessionID(t.id, w.Start)
+		s.idBuffer = s.appendSessionID(s.idBuffer[:0], merged.Start)
+		target.id = s.idBuffer
 	}
-	t.window = w
-	into := t.enter(t.id, w)
-	if err := t.merge(into, members); err != nil {
-		return nil, err
-	}
-	return into, nil
+	target.cell = s.upsertWindow(target.id, merged)
+	return target, s.mergeSessions(target.cell, sources)
 }
 
-// merge joins sessions, in order of time, to one that may be among them.
-func (t *table) merge(into *cell, members []member) error {
-	if i := slices.IndexFunc(members, func(m member) bool { return m.state != 0 }); i >= 0 {
-		into.state, members[i].state = members[i].state, into.state
+// mergeSessions merges sessions, which are in order of time, into one that may be among them, and deletes the others.
+// Their last results move too, so that the merged session's next firing retracts them.
+func (s *cellStore) mergeSessions(into *windowCell, sources []sessionRef) error {
+	// A function's state cannot be merged, so the earliest survives. The swap leaves into's own to be deleted.
+	for _, source := range sources {
+		if source.cell.userState != 0 {
+			into.userState, source.cell.userState = source.cell.userState, into.userState
+			break
+		}
 	}
-	for _, from := range members {
-		if from.cell == into {
+	for _, source := range sources {
+		from := source.cell
+		if from == into {
 			continue
 		}
-		if err := t.absorb(into, from.cell); err != nil {
+		if err := s.mergeContents(into, from); err != nil {
 			return err
 		}
-		if err := t.mergeTriggers(into, from.cell); err != nil {
+		if err := s.mergeTriggers(into, from); err != nil {
 			return err
 		}
-		into.newest = max(into.newest, from.newest)
-		into.fired, from.fired = append(into.fired, from.fired...), nil
-		t.drop(from.id, from.cell)
+		into.maxEventTime = max(into.maxEventTime, from.maxEventTime)
+		into.lastResults = append(into.lastResults, from.lastResults...)
+		from.lastResults = nil
+		s.deleteWindow(source.id, from)
 	}
-	slices.SortFunc(into.fired, func(a, b fired) int { return cmp.Compare(a.window.Start, b.window.Start) })
+	slices.SortFunc(into.lastResults, func(a, b emittedResults) int { return cmp.Compare(a.window.Start, b.window.Start) })
 	return nil
 }
 
-func (t *table) mergeTriggers(into, from *cell) error {
-	for i, trigger := range t.triggers {
+func (s *cellStore) mergeTriggers(into, from *windowCell) error {
+	for i, trigger := range s.triggers {
 		for d, at := range from.triggers[i].timers {
 			into.triggers[i].timers[d] = min(into.triggers[i].timers[d], at)
 		}
-		if err := trigger.(MergingTrigger).OnMerge(t.contextOf(into, i), from.triggers[i].values); err != nil {
+		if err := trigger.(MergingTrigger).OnMerge(s.contextOfTrigger(into, i), from.triggers[i].values); err != nil {
 			return err
 		}
 	}

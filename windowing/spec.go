@@ -1,7 +1,6 @@
 package windowing
 
 import (
-	"slices"
 	"sync/atomic"
 	"time"
 
@@ -21,7 +20,7 @@ type Spec struct {
 	Domain   TimeDomain
 	// Lateness is how long a closed window still takes rows.
 	Lateness time.Duration
-	// TTL is how long a count or global window outlives its newest row. Zero is for ever.
+	// TTL is how long a count or global window outlives its newest row. Zero means for ever.
 	TTL time.Duration
 
 	// IgnoreClose keeps a window from firing when it closes, and at each row after that.
@@ -51,7 +50,7 @@ type Select struct {
 	Calls  []aggregates.Call
 	Fields record.Schema
 	// Entries compute the Fields from a row that holds the group's fields, the
-	// values that SlotStart and its kin name, and the result of each call.
+	// values that the Slot constants name, and the result of each call.
 	Entries []Expression
 }
 
@@ -122,16 +121,17 @@ func (s *Spec) Updates() bool {
 }
 
 // SingleResult reports whether a firing has at most one result, which a later one updates in place.
-func (s *Spec) SingleResult() bool { return s.Apply == nil && s.summarises() }
+func (s *Spec) SingleResult() bool { return s.Apply == nil && s.aggregatesRows() }
 
-func (s *Spec) summarises() bool { return s.Select != nil || s.Reduce != nil || s.Fold != nil }
+// aggregatesRows reports whether the step turns a window's rows into one, before any Apply.
+func (s *Spec) aggregatesRows() bool { return s.Select != nil || s.Reduce != nil || s.Fold != nil }
 
 // Output returns the fields of the results.
 func (s *Spec) Output() record.Schema { return s.layout(s.Apply).schema }
 
 // ApplyInput returns the fields of the rows that Apply gets, whether or not it is set yet.
 func (s *Spec) ApplyInput() record.Schema {
-	if !s.summarises() {
+	if !s.aggregatesRows() {
 		return s.Input
 	}
 	return s.layout(nil).schema
@@ -141,13 +141,14 @@ func (s *Spec) ApplyInput() record.Schema {
 // for ReceivePartial. If so, it returns the function, safe for concurrent use,
 // that gives the interval around a time whose rows all share the same windows.
 func (s *Spec) Panes() (func(t int64) Window, bool) {
-	if !s.combines() {
+	if !s.canCombineRows() {
 		return nil, false
 	}
 	assigner := s.Assigner.(alignedAssigner)
 	if !usesCalendar(assigner) {
 		return assigner.pane, true
 	}
+	// A calendar is slow to consult, and most rows share the pane of the one before.
 	var last atomic.Pointer[Window]
 	return func(t int64) Window {
 		if pane := last.Load(); pane != nil && pane.contains(t) {
@@ -171,65 +172,9 @@ func usesCalendar(assigner alignedAssigner) bool {
 	return true
 }
 
-func (s *Spec) combines() bool {
+// canCombineRows reports whether merging groups of rows gives the same output as taking the rows one by one.
+func (s *Spec) canCombineRows() bool {
 	_, aligned := s.Assigner.(alignedAssigner)
 	return aligned && s.Domain == EventTime && s.OnlyOnClose() && !s.Updating && !s.Purge && s.Evictor == nil &&
 		s.Select != nil && s.Apply == nil && aggregates.Inline(s.Select.Calls)
-}
-
-// A Problem is a combination that cannot work.
-type Problem struct {
-	// Key is the key of the window step that is at fault, or empty for its assigner.
-	Key string
-	// Message gives the cause and what to write.
-	Message string
-}
-
-// Problems returns every reason for which NewOperator would refuse the Spec.
-func (s *Spec) Problems() (problems []Problem) {
-	refuse := func(wrong bool, key, message string) {
-		if wrong {
-			problems = append(problems, Problem{Key: key, Message: message})
-		}
-	}
-	_, counts := s.Assigner.(counting)
-	_, aligned := s.Assigner.(alignedAssigner)
-	triggered := len(s.Triggers) > 0
-
-	refuse(s.Assigner == nil, "", "a window needs an assigner, such as tumbling: 1m")
-	refuse(s.Select != nil && (s.Reduce != nil || s.Fold != nil) || s.Reduce != nil && s.Fold != nil, "",
-		"a window takes only one of select, reduce and fold")
-	refuse(!s.Bounded() && !counts && !triggered, "",
-		"a global window never closes, so it needs a trigger, such as trigger: {count: 100}")
-	refuse(s.Bounded() && s.IgnoreClose && !triggered, "trigger",
-		"with on_close: false the window would never fire; add a condition such as count: 100")
-	refuse(counts && triggered, "trigger",
-		"a count window has its own trigger; for another, write global: true with trigger: {count: N, purge: true}")
-	refuse(counts && s.Evictor != nil, "evictor",
-		"a count window has its own evictor; for another, write global: true with trigger: {count: N}")
-	refuse(s.Merging() && slices.ContainsFunc(s.Triggers, cannotMerge), "trigger",
-		"sessions merge, so their trigger needs an OnMerge method")
-	refuse(s.Lateness < 0, "allowed_lateness", "allowed_lateness cannot be negative")
-	refuse(s.Lateness > 0 && !s.FixedTime(), "allowed_lateness",
-		"no row is late for a count, global or processing-time window; remove allowed_lateness")
-	refuse(s.TTL < 0, "ttl", "ttl cannot be negative")
-	refuse(s.TTL > 0 && s.Bounded(), "ttl",
-		"ttl is for count and global windows; one with bounds is dropped after its end and allowed_lateness, so remove ttl")
-	refuse(s.Updating && !aligned, "",
-		"session, count, global and custom windows cannot take updating input, which has retractions; use tumbling, sliding or cumulating")
-	refuse(s.Updating && aligned && s.Select == nil, "",
-		"only a window with select can take updating input, which has retractions")
-	refuse(s.Updating && s.Domain == ProcessingTime, "time",
-		"a processing-time window cannot take updating input, since a retraction would miss its row's window; use event time")
-	for _, i := range s.GroupBy {
-		name := s.Input[i].Name
-		refuse(s.Bounded() && (name == StartField || name == EndField), "group_by",
-			"this window writes its own "+name+"; to group by the earlier one, copy it to another name with map")
-	}
-	return problems
-}
-
-func cannotMerge(t Trigger) bool {
-	_, merges := t.(MergingTrigger)
-	return !merges
 }

@@ -13,16 +13,16 @@ func TestProblems(t *testing.T) {
 		spec      func() Spec
 		key, want string
 	}{
-		{setting{}.spec, "", "needs a trigger"},
-		{setting{Assigner: "tumbling", Size: 1, IgnoreClose: true}.spec, "trigger", "never fire"},
-		{setting{Assigner: "count", Size: 1, Step: 1, Every: 1}.spec, "trigger", "its own trigger"},
-		{setting{Assigner: "count", Size: 1, Step: 1, Evictor: "time"}.spec, "evictor", "its own evictor"},
-		{setting{Count: 1, Lateness: 1}.spec, "allowed_lateness", "no row is late"},
-		{setting{Assigner: "session", TTL: 1}.spec, "ttl", "count and global"},
-		{setting{Assigner: "session", Updating: true, Function: "totals"}.spec, "", "updating input"},
-		{setting{Assigner: "tumbling", Size: 1, Updating: true, Function: "fold"}.spec, "", "with select"},
-		{setting{Assigner: "tumbling", Size: 1, Updating: true, Function: "totals", Processing: true}.spec, "time", "use event time"},
-		{changed(setting{Assigner: "session"}, func(s *Spec) { s.Triggers = []Trigger{hooks{}} }), "trigger", "OnMerge"},
+		{testConfig{}.spec, "", "needs a trigger"},
+		{testConfig{Assigner: "tumbling", Size: 1, IgnoreClose: true}.spec, "trigger", "never fire"},
+		{testConfig{Assigner: "count", Size: 1, Step: 1, Every: 1}.spec, "trigger", "its own trigger"},
+		{testConfig{Assigner: "count", Size: 1, Step: 1, Evictor: "time"}.spec, "evictor", "its own evictor"},
+		{testConfig{Count: 1, Lateness: 1}.spec, "allowed_lateness", "no row is late"},
+		{testConfig{Assigner: "session", TTL: 1}.spec, "ttl", "count and global"},
+		{testConfig{Assigner: "session", Updating: true, Function: "totals"}.spec, "", "updating input"},
+		{testConfig{Assigner: "tumbling", Size: 1, Updating: true, Function: "fold"}.spec, "", "with select"},
+		{testConfig{Assigner: "tumbling", Size: 1, Updating: true, Function: "totals", Processing: true}.spec, "time", "use event time"},
+		{changed(testConfig{Assigner: "session"}, func(s *Spec) { s.Triggers = []Trigger{closures{}} }), "trigger", "OnMerge"},
 		{changed(tumbling10, func(s *Spec) { s.Input = record.Schema{{Name: EndField}} }), "group_by", "its own window_end"},
 	} {
 		spec := c.spec()
@@ -42,9 +42,9 @@ func TestOutput(t *testing.T) {
 		spec func() Spec
 		want string
 	}{
-		{setting{Assigner: "session", Function: "fold"}.spec, "k window_start window_end text"},
-		{setting{Assigner: "session", Function: "reduce"}.spec, "k n window_start window_end"},
-		{setting{Function: "fold", Whole: true}.spec, "text"},
+		{testConfig{Assigner: "session", Function: "fold"}.spec, "k window_start window_end text"},
+		{testConfig{Assigner: "session", Function: "reduce"}.spec, "k n window_start window_end"},
+		{testConfig{Function: "fold", NonKeyed: true}.spec, "text"},
 		{applying(tumbling10, PassThrough(), testInput), "k window_start window_end n"},
 		{changed(tumbling10, afterWindow), "window_end k n window_start"},
 	} {

@@ -13,7 +13,7 @@ import (
 
 // TestStories runs testdata; -rewrite records the output. Times are milliseconds.
 //
-//	define                      a setting, as JSON
+//	define                      a testConfig, as JSON
 //	send                        lines of KEY N TIME, each an insert
 //	change                      "- KEY N TIME" and "+ KEY N TIME", the halves of one change
 //	watermark to=T, flush
@@ -21,43 +21,43 @@ import (
 //	commit, kill, entries       kill loses what was not committed
 func TestStories(t *testing.T) {
 	datadriven.Walk(t, "testdata", func(t *testing.T, path string) {
-		var r *rig
+		var h *harness
 		datadriven.RunTest(t, path, func(t *testing.T, d *datadriven.TestData) string {
 			var to int64
 			d.MaybeScanArgs(t, "to", &to)
 			switch d.Cmd {
 			case "define":
-				r = newRig(t, parseSetting(t, d.Input).spec).start()
+				h = newHarness(t, parseConfig(t, d.Input).spec).start()
 			case "send":
 				for line := range strings.Lines(d.Input) {
-					r.receive(parseChange(t, "+ "+line))
+					h.receive(parseChange(t, "+ "+line))
 				}
 			case "change":
-				r.receive(parseChange(t, d.Input))
+				h.receive(parseChange(t, d.Input))
 			case "watermark":
-				r.advance(to)
+				h.advance(to)
 			case "flush":
-				r.advance(record.EndOfTime)
+				h.advance(record.EndOfTime)
 			case "clock":
-				r.tick(to)
+				h.advanceClock(to)
 			case "commit":
-				r.commit()
+				h.commit()
 			case "kill":
-				r.kill()
+				h.kill()
 			case "entries":
-				return fmt.Sprint(r.store.Entries())
+				return fmt.Sprint(h.store.Entries())
 			default:
 				d.Fatalf(t, "unknown command %q", d.Cmd)
 			}
-			if len(r.lines) == 0 {
+			if len(h.lines) == 0 {
 				return "ok"
 			}
-			return strings.Join(r.drain(), "\n")
+			return strings.Join(h.takeOutput(), "\n")
 		})
 	})
 }
 
-func parseSetting(t *testing.T, text string) (s setting) {
+func parseConfig(t *testing.T, text string) (s testConfig) {
 	decoder := json.NewDecoder(strings.NewReader(text))
 	decoder.DisallowUnknownFields()
 	if err := decoder.Decode(&s); err != nil {

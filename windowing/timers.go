@@ -1,72 +1,86 @@
 package windowing
 
-import (
-	"errors"
+import "github.com/mullion/mullion/record"
 
-	"github.com/mullion/mullion/record"
-)
+// A window has up to three kinds of deadline: its triggers' timers, its close and its cleanup. Unlike
+// Flink, the store does not register a timer for each. The deadlines follow from the cell, and each
+// domain's queue has at most one entry for the window, which is no later than the first of them.
+//
+// The entry may be too early. A row that extends a session from [0,10) to [0,15) leaves the entry at 9.
+// When the watermark reaches 9 the store finds that nothing is due, and registers 14. That costs less
+// than moving the entry for every row.
+//
+// Windows that are orderedByEnd need no entry for their cleanup time, since the cells themselves are in
+// that order. A tumbling window with no lateness and no trigger thus has no timer at all.
 
-var errMissing = errors.New("the stored state has a timer for a window that it does not hold")
-
-// endAt returns when a window is dropped or expires, in the table's own domain.
-func (t *table) endAt(c *cell) int64 {
-	if t.ttl > 0 && t.now[t.domain] != record.EndOfTime {
-		return c.expires
+// cleanupTimeOf returns when a window is deleted: after its allowed lateness, or at the end of its ttl.
+// A flush expires nothing, as that would retract every result of a global window.
+func (s *cellStore) cleanupTimeOf(c *windowCell) int64 {
+	if s.ttl > 0 && s.now[s.domain] != record.EndOfTime {
+		return c.expiresAt
 	}
-	return t.dropAt(c.window)
+	return s.cleanupTime(c.window)
 }
 
-// due returns the earliest time in a domain at which a cell needs attention.
-func (t *table) due(c *cell, d TimeDomain) int64 {
+// nextDeadline returns a window's first deadline in a domain, or never.
+func (s *cellStore) nextDeadline(c *windowCell, d TimeDomain) int64 {
 	at := int64(never)
 	for i := range c.triggers {
 		at = min(at, c.triggers[i].timers[d])
 	}
-	if d != t.domain {
+	if d != s.domain {
 		return at
 	}
-	if !c.closed && !t.spec.IgnoreClose {
-		at = min(at, t.closeAt(c.window))
+	if !c.closed && !s.spec.IgnoreClose {
+		at = min(at, s.closeTime(c.window))
 	}
-	return min(at, t.endAt(c))
+	return min(at, s.cleanupTimeOf(c))
 }
 
-// schedule sees that a cell is woken when it is due, but not before earliest.
-// An entry that is too early stays, since moving it for every row that extends
-// a session or a ttl would cost more than waking once for nothing.
-func (t *table) schedule(id []byte, c *cell, d TimeDomain, earliest int64) {
-	at := max(t.due(c, d), earliest)
-	if at >= c.queued[d] || t.byEnd && d == t.domain && at >= t.dropAt(c.window) {
+// registerTimer sees to it that a window is visited by its next deadline in a domain.
+// A deadline before notBefore counts as that.
+func (s *cellStore) registerTimer(id []byte, c *windowCell, d TimeDomain, notBefore int64) {
+	at := max(s.nextDeadline(c, d), notBefore)
+	if at >= c.registered[d] {
 		return
 	}
-	if c.queued[d] != never {
-		t.timers[d].Remove(c.queued[d], id)
+	if s.orderedByEnd && d == s.domain && at >= s.cleanupTime(c.window) {
+		return // cleanUpEarliestWindows visits it
 	}
-	c.queued[d] = at
-	t.timers[d].Add(at, id)
+	if c.registered[d] != never {
+		s.timers[d].Remove(c.registered[d], id)
+	}
+	c.registered[d] = at
+	s.timers[d].Add(at, id)
 }
 
-func (t *table) unqueue(id []byte, c *cell) {
-	for d, at := range c.queued {
+func (s *cellStore) deleteTimers(id []byte, c *windowCell) {
+	for d, at := range c.registered {
 		if at != never {
-			t.timers[d].Remove(at, id)
-			c.queued[d] = never
+			s.timers[d].Remove(at, id)
+			c.registered[d] = never
 		}
 	}
 }
 
-func (t *table) advance(d TimeDomain) error {
+// advanceTime merges two queues in order of time: the timers, and the cells that are orderedByEnd.
+//
+// It keeps no cursor. A window's visit removes it from its queue and yields only once that visit
+// is complete or its progress is stored. So after a restart the queues hold just what is left to do.
+func (s *cellStore) advanceTime(d TimeDomain) error {
 	for {
-		firstDrop := int64(never)
-		if t.byEnd && d == t.domain && t.firstEnd != never {
-			firstDrop = t.dropAt(Window{End: t.firstEnd})
+		nextCleanup := int64(never)
+		if s.orderedByEnd && d == s.domain && s.earliestEnd != never {
+			nextCleanup = s.cleanupTime(Window{End: s.earliestEnd})
 		}
+		at, id, found := s.timers[d].Pop(min(s.now[d], nextCleanup))
 		var err error
-		if at, id, ok := t.timers[d].Pop(min(t.now[d], firstDrop)); ok {
-			err = t.wake(id, d, at)
-		} else if reached(firstDrop, t.now[d]) {
-			err = t.dropFirst()
-		} else {
+		switch {
+		case found:
+			err = s.onPoppedTimer(id, d, at)
+		case isDue(nextCleanup, s.now[d]):
+			err = s.cleanUpEarliestWindows()
+		default:
 			return nil
 		}
 		if err != nil {
@@ -75,73 +89,85 @@ func (t *table) advance(d TimeDomain) error {
 	}
 }
 
-func (t *table) wake(id []byte, d TimeDomain, at int64) error {
-	c, err := t.open(id)
+// onPoppedTimer handles an entry of a timer queue, which may be too early.
+func (s *cellStore) onPoppedTimer(id []byte, d TimeDomain, at int64) error {
+	c, err := s.loadWindow(id)
 	if err != nil {
 		return err
 	}
-	c.queued[d] = never
-	if t.due(c, d) <= at {
-		return t.ring(id, c, d)
+	c.registered[d] = never
+	if s.nextDeadline(c, d) <= at {
+		return s.onTimer(id, c, d)
 	}
-	// Even if it is due by now, other windows may be due before it.
-	t.schedule(id, c, d, record.StartOfTime)
-	return t.rest()
+	// The real deadline may have passed too, but it waits its turn: other windows may be due before it.
+	s.registerTimer(id, c, d, record.StartOfTime)
+	return s.yield()
 }
 
-// dropFirst ends the windows that end at t.firstEnd, and moves that on.
-func (t *table) dropFirst() error {
-	for id := range t.cells.Ascend(record.AppendInt(nil, t.firstEnd), nil) {
-		if end := endOf(id); end != t.firstEnd {
-			t.firstEnd = end
+// cleanUpEarliestWindows visits the windows that end at earliestEnd, which deletes them, and then finds the next end.
+func (s *cellStore) cleanUpEarliestWindows() error {
+	for id := range s.cells.Ascend(record.AppendInt(nil, s.earliestEnd), nil) {
+		if end := endOfID(id); end != s.earliestEnd {
+			s.earliestEnd = end
 			return nil
 		}
-		c, err := t.open(id)
-		if err == nil {
-			err = t.ring(id, c, t.domain)
-		}
+		c, err := s.loadWindow(id)
 		if err != nil {
 			return err
 		}
+		if err := s.onTimer(id, c, s.domain); err != nil {
+			return err
+		}
 	}
-	t.firstEnd = never
+	s.earliestEnd = never
 	return nil
 }
 
-// ring does all that is due for a cell in one domain, with at most one firing.
-func (t *table) ring(id []byte, c *cell, d TimeDomain) error {
-	now := t.now[d]
+// onTimer handles all of a window's deadlines that are due in a domain, with at most one firing. If the
+// watermark jumps over a trigger's timer, the close and the cleanup, the window fires once and is deleted.
+func (s *cellStore) onTimer(id []byte, c *windowCell, d TimeDomain) error {
+	now := s.now[d]
 	if d == ProcessingTime {
-		// Another machine's clock may be behind, and must not open this window again.
-		last, _ := t.clock.Upsert(nil)
+		// The task may move to a machine whose clock is behind, which must not open this window again.
+		last, _ := s.lastProcessingTime.Upsert(nil)
 		*last = now
 	}
-	o := order{ending: d == t.domain && reached(t.endAt(c), now)}
-	through := now
-	if o.ending {
-		through = t.endAt(c)
+	a := action{cleanup: d == s.domain && isDue(s.cleanupTimeOf(c), now)}
+	// A trigger's timer that is later than the cleanup never fires, however far time has jumped.
+	dueThrough := now
+	if a.cleanup {
+		dueThrough = s.cleanupTimeOf(c)
 	}
-	for i, trigger := range t.triggers {
-		if at := c.triggers[i].timers[d]; reached(at, through) {
-			c.triggers[i].timers[d] = never
-			result, err := trigger.OnTimer(t.contextOf(c, i), Timer{Domain: d, Time: at})
-			if err != nil {
-				return err
-			}
-			o.action |= result & FireAndPurge
+	for i, trigger := range s.triggers {
+		at := c.triggers[i].timers[d]
+		if !isDue(at, dueThrough) {
+			continue
 		}
+		c.triggers[i].timers[d] = never
+		result, err := trigger.OnTimer(s.contextOfTrigger(c, i), Timer{Domain: d, Time: at})
+		if err != nil {
+			return err
+		}
+		a.result |= result & FireAndPurge
 	}
-	if d == t.domain && !c.closed && t.closed(c.window) {
+
+	// c.closed can be set while isClosed is false: after a restart in the middle of an advance, the
+	// watermark is the one from before that advance, and the clock may be advanced first.
+	a.closed = c.closed || s.isClosed(c.window)
+	if d == s.domain && a.closed && !c.closed {
 		c.closed = true
-		o.action |= fireIf(!t.spec.IgnoreClose)
+		a.result |= fireIf(!s.spec.IgnoreClose)
 	}
-	if !o.ending {
-		// A timer that was just set in the past waits, or a trigger could fire for ever.
-		t.schedule(id, c, d, min(now, never-1)+1)
-		t.schedule(id, c, 1-d, record.StartOfTime)
+
+	// The next timers are registered before the firing, because a task that resumes it does not come back here.
+	if !a.cleanup {
+		// A timer that a trigger has just set in the past waits for the next advance, or it could fire for ever.
+		afterNow := min(now, never-1) + 1
+		s.registerTimer(id, c, d, afterNow)
+		s.registerTimer(id, c, d.other(), record.StartOfTime)
 	}
-	if err := t.carryOut(id, c, o, true); err != nil {
+	if err := s.execute(id, c, a, true); err != nil {
 		return err
 	}
-	return t.rest()
+	return s.yield()
 }

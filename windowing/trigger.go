@@ -47,7 +47,7 @@ type Timer struct {
 // A triggerState is what one trigger keeps in one window.
 type triggerState struct {
 	values record.Row
-	timers [2]int64 // by TimeDomain
+	timers domainTimes
 }
 
 // A TriggerContext gives a trigger its window, and its own state and timers there.
@@ -67,7 +67,7 @@ func (c *TriggerContext) Domain() TimeDomain { return c.clocks.domain }
 func (c *TriggerContext) Now(d TimeDomain) int64 { return c.clocks.now[d] }
 
 // Closed reports whether time has passed the window's end.
-func (c *TriggerContext) Closed() bool { return c.clocks.closed(c.window) }
+func (c *TriggerContext) Closed() bool { return c.clocks.isClosed(c.window) }
 
 // State returns what SetState last stored, until it is next called. It must not be modified.
 func (c *TriggerContext) State() record.Row { return c.state.values }
@@ -100,7 +100,7 @@ func fireIf(condition bool) TriggerResult {
 	return Continue
 }
 
-// builtIn marks our own triggers, which keep no row and never purge.
+// builtIn marks this package's triggers. They keep no row, so rows need not be cloned for them.
 type builtIn struct{}
 
 func (builtIn) isBuiltIn() {}
@@ -115,7 +115,7 @@ type countTrigger struct {
 	n int64
 }
 
-func counted(state record.Row) int64 {
+func countInState(state record.Row) int64 {
 	if len(state) == 0 {
 		return 0
 	}
@@ -123,7 +123,7 @@ func counted(state record.Row) int64 {
 }
 
 func (t countTrigger) OnElement(c *TriggerContext, _ Element) (TriggerResult, error) {
-	n := counted(c.State()) + 1
+	n := countInState(c.State()) + 1
 	if n >= t.n {
 		n = 0
 	}
@@ -132,7 +132,7 @@ func (t countTrigger) OnElement(c *TriggerContext, _ Element) (TriggerResult, er
 }
 
 func (countTrigger) OnMerge(c *TriggerContext, other record.Row) error {
-	c.SetState(record.Int(counted(c.State()) + counted(other)))
+	c.SetState(record.Int(countInState(c.State()) + countInState(other)))
 	return nil
 }
 
@@ -142,7 +142,7 @@ func EveryTrigger(interval time.Duration) MergingTrigger {
 	return everyTrigger{interval: max(1, interval.Milliseconds())}
 }
 
-// EveryWallTrigger is EveryTrigger by the clock.
+// EveryWallTrigger is EveryTrigger in processing time.
 func EveryWallTrigger(interval time.Duration) MergingTrigger {
 	return everyTrigger{interval: max(1, interval.Milliseconds()), wall: true}
 }
@@ -154,19 +154,21 @@ type everyTrigger struct {
 }
 
 func (t everyTrigger) OnElement(c *TriggerContext, e Element) (TriggerResult, error) {
-	domain, from := c.Domain(), e.Time
+	domain := c.Domain()
+	from := e.Time
 	if t.wall {
-		domain, from = ProcessingTime, c.Now(ProcessingTime)
+		domain = ProcessingTime
+		from = c.Now(ProcessingTime)
 	}
 	if _, set := c.Timer(domain); !set {
-		c.SetTimer(domain, stretch(from, 0, t.interval).End)
+		c.SetTimer(domain, alignedWindow(from, 0, t.interval).End)
 	}
 	return Continue, nil
 }
 
 func (t everyTrigger) OnTimer(c *TriggerContext, timer Timer) (TriggerResult, error) {
 	if now := c.Now(timer.Domain); now != record.EndOfTime {
-		c.SetTimer(timer.Domain, stretch(now, 0, t.interval).End)
+		c.SetTimer(timer.Domain, alignedWindow(now, 0, t.interval).End)
 	}
 	return Fire, nil
 }
@@ -179,15 +181,18 @@ func DeltaTrigger(value func(record.Row) record.Value, threshold float64) Mergin
 	return deltaTrigger{delta: newDelta(value, threshold)}
 }
 
-// A deltaTrigger's state is its baseline, and a rank by which a merge picks one
-// of two: the arrival of the row that fired it, or minus that of the first row.
+// A deltaTrigger's state is its baseline and a rank. Merged sessions keep the baseline with the
+// higher rank. The rank is the arrival of the row that last fired the trigger or, if none has, minus
+// that of the first row. So the latest firing wins, and without one the earliest row.
 type deltaTrigger struct {
 	builtIn
 	delta
 }
 
 func (t deltaTrigger) OnElement(c *TriggerContext, e Element) (TriggerResult, error) {
-	switch v, state := t.value(e.Row), c.State(); {
+	v := t.value(e.Row)
+	state := c.State()
+	switch {
 	case v.IsNull():
 	case len(state) == 0:
 		c.SetState(v, record.Int(-int64(e.Arrival)))

@@ -10,11 +10,11 @@ import (
 // A Window is the interval [Start, End), in milliseconds since the epoch.
 type Window struct{ Start, End int64 }
 
-// endless is the one window of a count or global assigner.
-var endless = Window{Start: math.MinInt64, End: math.MaxInt64}
+// globalWindow is the one window of a count or global assigner.
+var globalWindow = Window{Start: math.MinInt64, End: math.MaxInt64}
 
 // Bounded is false for a count or global window, whose Start and End mean nothing.
-func (w Window) Bounded() bool { return w != endless }
+func (w Window) Bounded() bool { return w != globalWindow }
 
 // MaxTimestamp returns the last millisecond of the window.
 func (w Window) MaxTimestamp() int64 { return w.End - 1 }
@@ -41,32 +41,7 @@ type Element struct {
 	Retraction bool
 }
 
-// A TimeDomain is a source of time.
-type TimeDomain uint8
-
-// Event time moves with the watermark, and processing time with the clock.
-const (
-	EventTime TimeDomain = iota
-	ProcessingTime
-)
-
-const (
-	// never is the time of a timer that is not set. Not even a flush reaches it.
-	never = math.MaxInt64
-	day   = 24 * 60 * 60 * 1000
-	// maxSpan bounds every duration, so that sums of a few and a timestamp fit an int64.
-	maxSpan = record.MaxTimestamp - record.MinTimestamp
-)
-
-// floorTo returns the highest multiple of step that is at most n.
-func floorTo(n, step int64) int64 {
-	rest := n % step
-	if rest < 0 {
-		rest += step
-	}
-	return n - rest
-}
-
+// appendWindow writes the end first, so that windows sort by their cleanup time.
 func appendWindow(dst []byte, w Window) []byte {
 	return record.AppendInt(record.AppendInt(dst, w.End), w.Start)
 }

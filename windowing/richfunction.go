@@ -30,53 +30,54 @@ type RuntimeContext struct {
 	Logger  *slog.Logger
 	Metrics Metrics
 
-	run *run
+	// firing is set during Apply.
+	firing *resumableFiring
 }
 
 // Closed reports whether the window had closed at this firing.
-func (c *RuntimeContext) Closed() bool { return c.applying().closed }
+func (c *RuntimeContext) Closed() bool { return c.currentFiring().closed }
 
 // WindowState returns state that outlasts firings and purges, and is dropped
 // with the window. Merged sessions keep that of the earliest that has any.
 func (c *RuntimeContext) WindowState() statestore.Scope {
-	r := c.applying()
-	return r.userScope(&r.cell.state)
+	f := c.currentFiring()
+	return f.userScope(&f.cell.userState)
 }
 
 // KeyState returns state that all windows of the key share. It never expires.
 func (c *RuntimeContext) KeyState() statestore.Scope {
-	r := c.applying()
-	return r.userScope(r.keyScope())
+	f := c.currentFiring()
+	return f.userScope(f.loadKeyState())
 }
 
-func (c *RuntimeContext) applying() *run {
-	if c.run == nil {
+func (c *RuntimeContext) currentFiring() *resumableFiring {
+	if c.firing == nil {
 		panic("a RuntimeContext has state only during Apply")
 	}
-	return c.run
+	return c.firing
 }
 
-// wrapped passes Open and Close on to a function that may have them.
-type wrapped struct{ inner any }
+// A lifecycle passes Open and Close on to a function that may have them.
+type lifecycle struct{ function any }
 
-func (w wrapped) Open(c *RuntimeContext) error {
-	if opener, ok := w.inner.(Opener); ok {
+func (l lifecycle) Open(c *RuntimeContext) error {
+	if opener, ok := l.function.(Opener); ok {
 		return opener.Open(c)
 	}
 	return nil
 }
 
-func (w wrapped) Close() error {
-	if closer, ok := w.inner.(io.Closer); ok {
+func (l lifecycle) Close() error {
+	if closer, ok := l.function.(io.Closer); ok {
 		return closer.Close()
 	}
 	return nil
 }
 
-// discarded are the Metrics of an operator that was given none.
-type discarded struct{}
+// noMetrics are the Metrics of an operator that was given none.
+type noMetrics struct{}
 
-func (discarded) Counter(string) Counter { return discarded{} }
-func (discarded) Gauge(string) Gauge     { return discarded{} }
-func (discarded) Add(float64)            {}
-func (discarded) Set(float64)            {}
+func (noMetrics) Counter(string) Counter { return noMetrics{} }
+func (noMetrics) Gauge(string) Gauge     { return noMetrics{} }
+func (noMetrics) Add(float64)            {}
+func (noMetrics) Set(float64)            {}

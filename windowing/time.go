@@ -1,0 +1,59 @@
+package windowing
+
+import (
+	"math"
+
+	"github.com/mullion/mullion/record"
+)
+
+// A TimeDomain is a source of time.
+type TimeDomain uint8
+
+// Event time moves with the watermark, and processing time with the clock.
+const (
+	EventTime TimeDomain = iota
+	ProcessingTime
+)
+
+func (d TimeDomain) other() TimeDomain { return 1 - d }
+
+// domainTimes hold one time for each TimeDomain.
+type domainTimes [2]int64
+
+const (
+	// never is the time of a timer that is not set. Not even a flush reaches it.
+	never = math.MaxInt64
+	day   = 24 * 60 * 60 * 1000
+	// maxSpan bounds every duration, so that sums of a few and a timestamp fit an int64.
+	maxSpan = record.MaxTimestamp - record.MinTimestamp
+)
+
+func isDue(t, now int64) bool { return t <= now && t != never }
+
+// clocks say how far time has come, and what that means for a window.
+type clocks struct {
+	// domain is the one in which rows are assigned and windows close.
+	domain   TimeDomain
+	lateness int64
+	now      domainTimes
+}
+
+// closeTime is the time from which a window is complete.
+func (c *clocks) closeTime(w Window) int64 {
+	switch {
+	case !w.Bounded():
+		return never
+	case c.domain == ProcessingTime:
+		// Unlike a watermark, the clock promises nothing about its current millisecond.
+		return w.End
+	}
+	return w.MaxTimestamp()
+}
+
+// cleanupTime is when a window's state is deleted. It is never for a global window, which has no lateness.
+func (c *clocks) cleanupTime(w Window) int64 { return c.closeTime(w) + c.lateness }
+
+func (c *clocks) isClosed(w Window) bool { return isDue(c.closeTime(w), c.now[c.domain]) }
+
+// isWindowLate reports whether a window is past its cleanup time, and so takes no more rows.
+func (c *clocks) isWindowLate(w Window) bool { return isDue(c.cleanupTime(w), c.now[c.domain]) }
