@@ -13,7 +13,7 @@ import (
 
 // keyFields returns the fields of a section type that the file has keys for.
 func keyFields(t reflect.Type) []reflect.StructField {
-	return slices.DeleteFunc(slices.Collect(t.Fields()), func(f reflect.StructField) bool { return keyOf(f) == "" })
+	return slices.DeleteFunc(reflect.VisibleFields(t), func(f reflect.StructField) bool { return keyOf(f) == "" })
 }
 
 // allKeys returns every key of the grammar.
@@ -42,7 +42,7 @@ func keyNames(t reflect.Type) []string {
 }
 
 func findField(t reflect.Type, wanted func(reflect.StructField) bool) (reflect.StructField, bool) {
-	for f := range t.Fields() {
+	for _, f := range reflect.VisibleFields(t) {
 		if wanted(f) {
 			return f, true
 		}

@@ -2,6 +2,7 @@
 package suggest
 
 import (
+	"fmt"
 	"strings"
 	"unicode/utf8"
 
@@ -26,4 +27,13 @@ func Nearest(word string, candidates []string) (string, bool) {
 		}
 	}
 	return best, found
+}
+
+// Brief lists the first few names.
+func Brief(names []string) string {
+	const shown = 12
+	if len(names) > shown {
+		return fmt.Sprintf("%s and %d more", strings.Join(names[:shown], ", "), len(names)-shown)
+	}
+	return strings.Join(names, ", ")
 }

@@ -1,0 +1,174 @@
+package logical
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/mullion/mullion/internal/expr"
+	"github.com/mullion/mullion/record"
+)
+
+// A Calc filters rows, and then computes its columns from each one that is left.
+type Calc struct {
+	// Filter is a bool, or zero to keep every row.
+	Filter Expr
+	// Columns are nil to pass the input's on.
+	Columns []Column
+
+	// Step is set for a step of a YAML file, which has metrics and errors of its own: the planner runs it
+	// as it is written. A field is known there by its name, so keys and bounds do not follow a copy
+	// under another. A SQL query has no steps, and its calcs are merged, moved and pruned.
+	Step *Step
+	// NullOnError makes an expression that fails after a stateful node give null, which is counted.
+	// Otherwise its row goes to on_bad_record. Before any stateful node the whole source record does.
+	NullOnError bool
+}
+
+// A Step is a Calc as a YAML file gives it.
+type Step struct {
+	// Kind is "filter", "map" or "keep".
+	Kind string
+	// Terms are the condition, the entries or the names.
+	Terms []string
+}
+
+// String spells the step's value.
+func (s *Step) String() string {
+	switch s.Kind {
+	case "map":
+		return "{" + strings.Join(s.Terms, ", ") + "}"
+	case "keep":
+		return list(s.Terms)
+	}
+	return strings.Join(s.Terms, "")
+}
+
+// A Column is one output of a Calc, or of a select.
+type Column struct {
+	Name  string
+	Value Expr
+	// EventTime declares that a computed Value is the row's event time, as SQL's window_time is.
+	EventTime bool
+}
+
+func schemaOf(columns []Column) record.Schema {
+	schema := make(record.Schema, len(columns))
+	for i, column := range columns {
+		schema[i].Name = column.Name
+		if column.Value.Node != nil { // a front end goes on after an expression that it refused
+			schema[i].Type = column.Value.Type
+		}
+	}
+	return schema
+}
+
+// Copy returns the column that passes on one of a schema's.
+func Copy(schema record.Schema, index int) Column {
+	f := schema[index]
+	return Column{Name: f.Name, Value: Expr{Node: expr.Column(index, f.Type), Text: f.Name}}
+}
+
+// Kind is that of the Step, or else "calc".
+func (c *Calc) Kind() string {
+	if c.Step != nil {
+		return c.Step.Kind
+	}
+	return "calc"
+}
+
+// Follow returns the columns of the output that hold those of the input, leaving out any that is gone.
+func (c *Calc) Follow(input record.Schema, columns []int) []int {
+	if c.Columns == nil {
+		return columns
+	}
+	var kept []int
+	for _, from := range columns {
+		copies := func(to Column) bool {
+			if to.Value.Node == nil || c.Step != nil && to.Name != input[from].Name {
+				return false
+			}
+			copied, isCopy := to.Value.Column()
+			return isCopy && copied == from
+		}
+		if i := slices.IndexFunc(c.Columns, copies); i >= 0 {
+			kept = append(kept, i)
+		}
+	}
+	return kept
+}
+
+func (c *Calc) derive(n *Node) Properties {
+	in := &n.Input().Properties
+	out := *in
+	if c.Columns == nil {
+		return out
+	}
+	out.Schema = schemaOf(c.Columns)
+	out.Time.WindowBounds = c.Follow(in.Schema, in.Time.WindowBounds)
+	out.Time.Columns = nil
+	for i, column := range c.Columns {
+		if column.Value.Node == nil {
+			continue
+		}
+		copied, isCopy := column.Value.Column()
+		if column.EventTime || isCopy && slices.Contains(in.Time.Columns, copied) {
+			out.Time.Columns = append(out.Time.Columns, i)
+		}
+	}
+
+	out.UniqueKey = UniqueKey{}
+	if required := in.UniqueKey.Required(); in.UniqueKey.Known && len(c.Follow(in.Schema, required)) == len(required) {
+		out.UniqueKey = UniqueKey{
+			Known:   true,
+			Columns: c.Follow(in.Schema, in.UniqueKey.Columns),
+			Implied: c.Follow(in.Schema, in.UniqueKey.Implied),
+		}
+	}
+	return out
+}
+
+func (c *Calc) describe(n *Node) string {
+	if c.Step != nil {
+		return c.Step.String()
+	}
+	input := n.Input().Schema
+	if c.Columns == nil {
+		return "where " + c.Filter.Show(input)
+	}
+	terms := make([]string, len(c.Columns))
+	for i, column := range c.Columns {
+		terms[i] = column.Name
+		if text := column.Value.Show(input); text != column.Name {
+			terms[i] += ": " + text
+		}
+	}
+	if c.Filter.Node == nil {
+		return list(terms)
+	}
+	return list(terms) + " where " + c.Filter.Show(input)
+}
+
+// A Union passes on the rows of all its inputs, whose columns must have the same types. It takes their
+// names from the first.
+type Union struct{}
+
+// Kind is "union".
+func (*Union) Kind() string { return "union" }
+
+func (*Union) derive(n *Node) Properties {
+	out := n.Input().Properties
+	out.UniqueKey = UniqueKey{}
+	for _, in := range n.Inputs[1:] {
+		out.UpdatedBy = cmp.Or(out.UpdatedBy, in.UpdatedBy)
+		out.Time.LostAt = cmp.Or(out.Time.LostAt, in.Time.LostAt)
+		out.Time.Lateness = max(out.Time.Lateness, in.Time.Lateness)
+		out.Time.Columns = shared(out.Time.Columns, in.Time.Columns)
+	}
+	// Windows of different sizes may share a start, so no bound tells when a group is complete.
+	out.Time.WindowBounds = nil
+	return out
+}
+
+func (*Union) describe(n *Node) string { return fmt.Sprintf("of %d inputs", len(n.Inputs)) }

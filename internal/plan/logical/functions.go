@@ -1,0 +1,68 @@
+package logical
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/mullion/mullion/aggregates"
+	"github.com/mullion/mullion/record"
+)
+
+var errNilFromFactory = errors.New("its factory returned nil")
+
+// AggregateNames lists the built-in aggregate functions and the program's own, in lower case.
+func (f Functions) AggregateNames() []string {
+	names := aggregates.Names()
+	for name := range f.Aggregates {
+		names = append(names, strings.ToLower(name))
+	}
+	slices.Sort(names)
+	return slices.Compact(names)
+}
+
+// Call resolves an aggregate function, whose name is in lower case, for its arguments.
+func (f Functions) Call(name string, args []Expr, where Expr, updating bool) (Call, error) {
+	signature := aggregates.Signature{Updating: updating}
+	for _, arg := range args {
+		value, constant := arg.Constant()
+		signature.Args = append(signature.Args, aggregates.Argument{Type: arg.Type, Constant: constant, Value: value})
+	}
+	function, err := f.aggregate(name, signature)
+	return Call{Name: name, Function: function, Args: args, Where: where}, err
+}
+
+func (f Functions) aggregate(name string, signature aggregates.Signature) (aggregates.Function, error) {
+	for _, registered := range slices.Sorted(maps.Keys(f.Aggregates)) {
+		if strings.ToLower(registered) != name {
+			continue
+		}
+		function, err := Construct(f.Aggregates[registered], signature)
+		switch {
+		case err != nil:
+			return function, fmt.Errorf("%s: %w", name, err)
+		case function.Type().Kind == record.KindNull:
+			return function, fmt.Errorf("%s: its factory returned a function with no result type", name)
+		case signature.Updating && !function.CanRetract():
+			return function, fmt.Errorf("%s cannot retract, and its input is updating; give its accumulator a Retract method", name)
+		}
+		return function, nil
+	}
+	return aggregates.Lookup(name, signature)
+}
+
+// Construct calls a user's factory, which may panic or return nothing.
+func Construct[In, Out any](factory func(In) (Out, error), in In) (out Out, err error) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			err = fmt.Errorf("its factory panicked: %v", cause)
+		}
+	}()
+	out, err = factory(in)
+	if err == nil && any(out) == nil {
+		err = errNilFromFactory
+	}
+	return out, err
+}

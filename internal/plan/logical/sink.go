@@ -1,0 +1,84 @@
+package logical
+
+import (
+	"cmp"
+	"fmt"
+
+	"github.com/mullion/mullion/config"
+	"github.com/mullion/mullion/internal/format"
+)
+
+// A Sink writes its input to a topic. It gives no stream.
+type Sink struct {
+	Topic Topic
+	// Where, unless zero, chooses the rows to write. A failure in it is counted, and writes nothing.
+	Where Expr
+	// Format and KeyFormat are "json", config.Avro or config.Protobuf. Spec.RawKey overrides a KeyFormat of "json".
+	Format, KeyFormat string
+	// Spec has the input's Schema, and says whether it is Updating.
+	Spec format.SinkSpec
+
+	encoded *format.Sink
+}
+
+// AddSink appends a sink. The error holds a format.SpecError for each mistake in its Spec.
+func (p *Pipeline) AddSink(sink *Sink, input *Node) error {
+	var err error
+	sink.encoded, err = format.NewSink(sink.Spec)
+	// A sink with a mistake still counts among the uses of its topic.
+	p.Add(fmt.Sprintf("sink#%d", len(p.Sinks())+1), sink.Topic.Pos, sink, input)
+	return err
+}
+
+// Sinks lists the sinks, in the order in which they were added.
+func (p *Pipeline) Sinks() []*Sink { return opsOf[*Sink](p) }
+
+// Scans lists the scans, in the order in which they were added.
+func (p *Pipeline) Scans() []*Scan { return opsOf[*Scan](p) }
+
+func opsOf[T Op](p *Pipeline) []T {
+	var ops []T
+	for _, n := range p.Nodes {
+		if op, wanted := n.Op.(T); wanted {
+			ops = append(ops, op)
+		}
+	}
+	return ops
+}
+
+// Encoded returns what the encoders of the sink's tasks share.
+func (s *Sink) Encoded() *format.Sink { return s.encoded }
+
+// Changelog returns how changes are written.
+func (s *Sink) Changelog() format.Changelog { return cmp.Or(s.Spec.Changelog, format.Append) }
+
+// Kind is "sink".
+func (*Sink) Kind() string { return "sink" }
+
+func (*Sink) derive(*Node) Properties { return Properties{} }
+
+func (s *Sink) describe(*Node) string { return s.Topic.Name + ": " + s.Summary() }
+
+// Summary gives the changelog, the key and the formats.
+func (s *Sink) Summary() string {
+	key := make([]string, len(s.Spec.Key))
+	for i, column := range s.Spec.Key {
+		key[i] = s.Spec.Schema[column].Name
+	}
+	text := fmt.Sprintf("%s, key %s", s.Changelog(), list(key))
+	if len(key) == 0 {
+		text = fmt.Sprintf("%s, no key fields", s.Changelog())
+	} else if s.Spec.RawKey {
+		text += " as text"
+	}
+	if config.InRegistry(s.KeyFormat) {
+		text += fmt.Sprintf(", %s under the subject %s-key", s.KeyFormat, s.Topic.Name)
+	}
+	if config.InRegistry(s.Format) {
+		text += fmt.Sprintf(", %s under the subject %s-value", s.Format, s.Topic.Name)
+	}
+	if s.Where.Node != nil {
+		text += ", where " + s.Where.Show(s.Spec.Schema)
+	}
+	return text
+}
