@@ -1,154 +1,152 @@
 package engine
 
 import (
-	"cmp"
 	"fmt"
-	"math"
-	"slices"
 
-	"github.com/mullion/mullion/internal/expr/exprlang"
 	"github.com/mullion/mullion/internal/format"
 	"github.com/mullion/mullion/internal/operator"
-	"github.com/mullion/mullion/internal/plan"
+	"github.com/mullion/mullion/internal/operator/calc"
+	"github.com/mullion/mullion/internal/plan/logical"
+	"github.com/mullion/mullion/internal/plan/physical"
 	"github.com/mullion/mullion/record"
 )
 
-// A node is one step in a task, and the Host of its operator.
+// A node is one step in a task, and the operator.Host of its operator.
 type node struct {
-	task  *Task
-	step  *plan.Step
-	tally operator.Counters
+	task     *Task
+	step     *physical.Step
+	counters operator.Counters
+
+	// Its output goes to all of these.
 	sinks []*sink
-	next  *node
-	// downstream are the stateful nodes after this one.
-	downstream []*node
+	edges []*edge
+	next  []link
 
-	operator operator.Operator
-	clocked  operator.Clocked
-	resumer  operator.Resumer
-	drainer  operator.Drainer
-	lateRows *format.RowWriter
+	// A stateful step has an operator, and those of the other interfaces that it implements.
+	operator   operator.Operator
+	multiInput operator.MultiInput
+	holder     operator.WatermarkHolder
+	clocked    operator.Clocked
+	resumer    operator.Resumer
+	drainer    operator.Drainer
+	partials   operator.PartialReceiver
+	// statefulIndex is its place in Task.stateful.
+	statefulIndex int
+	ports         []port
+	// fired is the watermark that the operator has fired through, and passedOn the one that follows its output.
+	fired, passedOn int64
 
-	filter         *filter
-	project        []func(record.Row) record.Value
-	oldRow, newRow record.Row
-	projected      record.Change
+	// These hold a calc's output until its next input.
+	values record.Row
+	result record.Change
+	// inputRows writes late and bad rows. It is made for the first.
+	inputRows *format.RowWriter
 }
 
-func (t *Task) buildNodes(steps []plan.Step) error {
-	for i := range steps {
-		n := &node{task: t, step: &steps[i]}
-		if i > 0 {
-			t.nodes[i-1].next = n
-		}
-		t.nodes = append(t.nodes, n)
-		n.filter = newFilter(n.step.Filter, &n.tally)
-		for _, field := range n.step.Project {
-			n.project = append(n.project, field.Lenient(&n.tally.FailedExpressions))
-		}
-		for _, spec := range n.step.Sinks {
-			s := &sink{node: n, topic: spec.Topic, where: newFilter(spec.Where, &n.tally)}
-			s.encoder = cmp.Or(t.options.BinarySinks[spec.Format], spec.Format).NewEncoder(t.maxBytes(spec.Topic), s)
-			n.sinks, t.encoders = append(n.sinks, s), append(t.encoders, s.encoder)
-		}
-		if n.step.New != nil {
-			if err := n.open(); err != nil {
-				return n.named(err)
-			}
-			t.stateful = append(t.stateful, n)
-		}
-	}
-	for i, n := range t.stateful {
-		n.downstream = slices.Clone(t.stateful[i+1:])
-	}
-	return nil
+type link struct {
+	node *node
+	port int
 }
 
-func (n *node) open() (err error) {
-	t := n.task
-	n.operator, err = n.step.New(operator.Env{
-		Region: t.store.Region(n.step.Region), Host: n, Watermark: t.fired, Counters: &n.tally,
-		Logger: t.options.Logger.With("step", n.step.ID), Metrics: t.options.Metrics(n.step.ID),
-	})
-	n.clocked, _ = n.operator.(operator.Clocked)
-	n.resumer, _ = n.operator.(operator.Resumer)
-	n.drainer, _ = n.operator.(operator.Drainer)
-	return err
+type port struct {
+	watermarks watermarkSet
+	// reported is the last watermark that the operator was told of.
+	reported int64
 }
 
-func (t *Task) maxBytes(topic string) int {
-	if limit, capped := t.options.MaxBytes[topic]; capped {
-		return limit
-	}
-	return math.MaxInt32
-}
+func (n *node) named(err error) error { return fmt.Errorf("step %s: %w", n.step.Name, err) }
 
-func (n *node) named(err error) error { return fmt.Errorf("step %s: %w", n.step.ID, err) }
-
-// blame names this step in an error of its operator, unless the error began further downstream.
-func (n *node) blame(err error) error {
+// wrapError names this step in an error of its operator, unless the error began further downstream.
+func (n *node) wrapError(err error) error {
 	if err == nil {
 		return nil
 	}
 	return n.task.fail(n.named(err))
 }
 
-// pass gives a change to a node, or with none to the shuffle at the end of the stage.
-func (t *Task) pass(n *node, c *record.Change) error {
+func (n *node) receive(port int, c *record.Change) error {
+	count(&n.counters.In, c)
 	switch {
-	case n != nil:
-		return n.receive(c)
-	case t.outbox != nil:
-		return t.fail(t.outbox.send(c))
-	}
-	return nil
-}
-
-func (n *node) receive(c *record.Change) error {
-	count(&n.tally.In, c)
-	switch {
+	case n.multiInput != nil:
+		return n.wrapError(n.multiInput.ReceiveAt(port, c))
 	case n.operator != nil:
-		return n.blame(n.operator.Receive(c))
-	case n.filter != nil:
-		if c = n.filter.apply(c); c == nil {
-			return nil
-		}
-	case n.project != nil:
-		n.projected = record.Change{OldTime: c.OldTime, NewTime: c.NewTime}
-		if c.Old != nil {
-			n.oldRow = n.evaluate(n.oldRow[:0], c.Old)
-			n.projected.Old = n.oldRow
-		}
-		if c.New != nil {
-			n.newRow = n.evaluate(n.newRow[:0], c.New)
-			n.projected.New = n.newRow
-		}
-		c = &n.projected
+		return n.wrapError(n.operator.Receive(c))
+	case n.step.Calc != nil:
+		return n.calculate(c)
 	}
 	return n.Emit(c)
 }
 
-func (n *node) evaluate(dst, row record.Row) record.Row {
-	for _, field := range n.project {
-		dst = append(dst, field(row))
+// calculate runs a calc behind a stateful step, where a failure can no longer undo the source record.
+//
+// Unless the calc makes failures null, a new row that fails is set aside. An old one that fails is only
+// dropped: it failed in the same way when it was new, so nothing downstream has it.
+func (n *node) calculate(c *record.Change) error {
+	n.values = n.values[:0]
+	n.result = *c
+	var oldFailure, newFailure *calc.Failure
+	if c.Old != nil {
+		n.result.Old, oldFailure = n.step.Calc.Run(&n.values, c.Old)
 	}
-	return dst
-}
-
-// Emit writes a change to the step's sinks and passes it on.
-func (n *node) Emit(c *record.Change) error {
-	count(&n.tally.Out, c)
-	for _, s := range n.sinks {
-		if err := s.receive(c); err != nil {
-			return n.blame(err)
+	if c.New != nil {
+		n.result.New, newFailure = n.step.Calc.Run(&n.values, c.New)
+	}
+	if oldFailure != nil && !n.passAsNull(oldFailure) {
+		n.result.Old = nil
+	}
+	if newFailure != nil && !n.passAsNull(newFailure) {
+		n.result.New = nil
+		if err := n.badRow(&record.Change{New: c.New}, newFailure.In(n.step.Name).Error()); err != nil {
+			return err
 		}
 	}
-	return n.task.pass(n.next, c)
+	if n.result.Old == nil && n.result.New == nil {
+		return nil
+	}
+	return n.Emit(&n.result)
 }
 
-// Rest ends a firing, and lets the task commit.
+func (n *node) passAsNull(failure *calc.Failure) bool {
+	passes := n.step.Op.(*logical.Calc).NullOnError
+	if passes {
+		n.counters.FailedExpressions += failure.Count
+	}
+	return passes
+}
+
+// Emit gives a change to all that takes the step's output.
+func (n *node) Emit(c *record.Change) error {
+	count(&n.counters.Out, c)
+	if err := n.write(c); err != nil {
+		return err
+	}
+	for _, to := range n.next {
+		if err := to.node.receive(to.port, c); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// write gives a change to the step's sinks and shuffles.
+func (n *node) write(c *record.Change) error {
+	for _, s := range n.sinks {
+		if err := s.receive(c); err != nil {
+			return n.wrapError(err)
+		}
+	}
+	for _, e := range n.edges {
+		if err := e.sender.Send(c); err != nil {
+			return n.task.fail(err)
+		}
+	}
+	return nil
+}
+
+// Yield ends a firing or a slice of output, and lets the task commit. The steps after this one first emit
+// what it has left paused in them, which bounds that too.
 func (n *node) Yield() error {
-	if err := n.task.finishChange(n.downstream); err != nil {
+	if err := n.task.resume(n.task.stateful[n.statefulIndex+1:]); err != nil {
 		return err
 	}
 	return n.task.yield()
@@ -163,52 +161,3 @@ func count(counts *[4]int64, c *record.Change) {
 		counts[ofNew]++
 	}
 }
-
-// A filter keeps the halves of a change for which a condition is true.
-type filter struct {
-	condition func(record.Row) bool
-	kept      record.Change
-}
-
-func newFilter(condition *exprlang.Expr, counts *operator.Counters) *filter {
-	if condition == nil {
-		return nil
-	}
-	return &filter{condition: condition.Condition(&counts.FailedExpressions)}
-}
-
-// apply returns nil if nothing is left.
-func (f *filter) apply(c *record.Change) *record.Change {
-	f.kept = *c
-	if c.Old != nil && !f.condition(c.Old) {
-		f.kept.Old = nil
-	}
-	if c.New != nil && !f.condition(c.New) {
-		f.kept.New = nil
-	}
-	if f.kept.Old == nil && f.kept.New == nil {
-		return nil
-	}
-	return &f.kept
-}
-
-// A sink is the format.Output of one of a step's sinks.
-type sink struct {
-	node    *node
-	topic   string
-	where   *filter
-	encoder *format.Encoder
-}
-
-func (s *sink) receive(c *record.Change) error {
-	if s.where != nil {
-		if c = s.where.apply(c); c == nil {
-			return nil
-		}
-	}
-	return s.encoder.Encode(c)
-}
-
-func (s *sink) Write(key, value []byte) { s.node.task.output.add(s.topic, key, value) }
-
-func (s *sink) TooLarge(key []byte, size int) error { return s.node.tooLarge(s.topic, key, size) }

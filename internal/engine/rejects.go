@@ -36,7 +36,7 @@ func headersSize(headers []kafka.Header) int {
 
 // badRecord does with a source record what on_bad_record says.
 func (t *Task) badRecord(r *kafka.Record, cause string) error {
-	if t.options.Plan.OnBadRecord == config.Fail {
+	if t.plan.Runtime.Errors.OnBadRecord == config.Fail {
 		return t.fail(fmt.Errorf("bad record in topic %s, partition %d, at offset %d: %s (on_bad_record is fail; dead_letter would set it aside)",
 			r.Topic, r.Partition, r.Offset, cause))
 	}
@@ -49,45 +49,65 @@ func (t *Task) badRecord(r *kafka.Record, cause string) error {
 // tooLarge does with a result that its topic would refuse what on_bad_record says.
 func (n *node) tooLarge(topic string, key []byte, size int) error {
 	t := n.task
-	n.tally.TooLarge++
+	n.counters.TooLarge++
 	cause := fmt.Sprintf("the result of step %s for the key %s has %d bytes, and topic %s takes %d; raise its max.message.bytes",
-		n.step.ID, format.Quote(string(key)), size, topic, t.maxBytes(topic))
-	if t.options.Plan.OnBadRecord == config.Fail {
+		n.step.Name, format.Quote(string(key)), size, topic, t.maxBytes(topic))
+	if t.plan.Runtime.Errors.OnBadRecord == config.Fail {
 		return t.fail(fmt.Errorf("%s (on_bad_record is fail)", cause))
 	}
 	t.options.Logger.Warn("result too large", "cause", cause)
 	t.deadLetter(&kafka.Record{Key: key, Value: []byte(cause)},
-		header(HeaderCause, cause), header(HeaderTopic, topic), header(HeaderStep, n.step.ID))
+		header(HeaderCause, cause), header(HeaderTopic, topic), header(HeaderStep, n.step.Name))
 	return nil
 }
 
 // Reject does with a change that the step cannot store what on_bad_record says.
 func (n *node) Reject(c *record.Change, reason error) error {
+	return n.badRow(c, fmt.Sprintf("step %s cannot take a row: %v", n.step.Name, reason))
+}
+
+// badRow does with the halves of a change that a step got what on_bad_record says.
+func (n *node) badRow(c *record.Change, cause string) error {
 	t := n.task
-	cause := fmt.Sprintf("step %s cannot take a row: %v", n.step.ID, reason)
-	if t.options.Plan.OnBadRecord == config.Fail {
+	if t.plan.Runtime.Errors.OnBadRecord == config.Fail {
 		return t.fail(fmt.Errorf("%s (on_bad_record is fail)", cause))
 	}
 	t.options.Logger.Warn("bad record", "cause", cause)
+	return forEachHalf(c, func(op record.Op, row record.Row) error {
+		n.counters.Rejected++
+		t.deadLetter(&kafka.Record{Value: n.inputJSON(row)},
+			header(HeaderCause, cause), header(HeaderStep, n.step.Name), header(HeaderOp, op.String()))
+		return nil
+	})
+}
+
+func forEachHalf(c *record.Change, use func(record.Op, record.Row) error) error {
 	ofOld, ofNew := c.Ops()
-	reject := func(op record.Op, row record.Row) {
-		if row != nil {
-			t.deadLetter(&kafka.Record{Value: format.NewRowWriter(n.step.Input).Append(nil, row)},
-				header(HeaderCause, cause), header(HeaderStep, n.step.ID), header(HeaderOp, op.String()))
+	if c.Old != nil {
+		if err := use(ofOld, c.Old); err != nil {
+			return err
 		}
 	}
-	reject(ofOld, c.Old)
-	reject(ofNew, c.New)
+	if c.New != nil {
+		return use(ofNew, c.New)
+	}
 	return nil
+}
+
+func (n *node) inputJSON(row record.Row) []byte {
+	if n.inputRows == nil {
+		n.inputRows = format.NewRowWriter(n.step.Input().Schema)
+	}
+	return n.inputRows.Append(nil, row)
 }
 
 // deadLetter writes a record with more headers. If that is too large, the key
 // has the first claim on the room, then the record's own headers, then the value.
 func (t *Task) deadLetter(r *kafka.Record, notes ...kafka.Header) {
-	if t.options.Plan.OnBadRecord != config.DeadLetter {
+	if t.plan.Runtime.Errors.OnBadRecord != config.DeadLetter {
 		return
 	}
-	topic := t.options.Plan.DeadLetterTopic
+	topic := t.plan.DeadLetterTopic
 	size := len(r.Key) + len(r.Value) + headersSize(r.Headers)
 	if size+headersSize(notes) > t.maxBytes(topic) {
 		notes = append(notes, header(HeaderCut, strconv.Itoa(size)))
@@ -106,29 +126,17 @@ func (t *Task) deadLetter(r *kafka.Record, notes ...kafka.Header) {
 }
 
 // Late writes the halves of a change to the late topic.
-func (n *node) Late(c *record.Change) error {
-	ofOld, ofNew := c.Ops()
-	if err := n.lateRow(ofOld, c.Old); err != nil {
-		return err
-	}
-	return n.lateRow(ofNew, c.New)
-}
+func (n *node) Late(c *record.Change) error { return forEachHalf(c, n.lateRow) }
 
 func (n *node) lateRow(op record.Op, row record.Row) error {
-	if row == nil {
-		return nil
-	}
-	n.tally.Late++
+	n.counters.Late++
 	t := n.task
-	topic := t.options.Plan.LateTopic
+	topic := t.plan.LateTopic
 	if topic == "" {
 		return nil
 	}
-	if n.lateRows == nil {
-		n.lateRows = format.NewRowWriter(n.step.Input)
-	}
-	value := n.lateRows.Append(nil, row)
-	headers := []kafka.Header{header(HeaderStep, n.step.ID), header(HeaderOp, op.String())}
+	value := n.inputJSON(row)
+	headers := []kafka.Header{header(HeaderStep, n.step.Name), header(HeaderOp, op.String())}
 	if size := len(value) + headersSize(headers); size > t.maxBytes(topic) {
 		return n.tooLarge(topic, nil, size)
 	}

@@ -3,89 +3,110 @@ package engine
 import (
 	"errors"
 	"fmt"
-	"time"
 
 	"github.com/mullion/mullion/internal/format"
 	"github.com/mullion/mullion/internal/kafka"
 	"github.com/mullion/mullion/internal/operator"
-	"github.com/mullion/mullion/internal/plan"
+	"github.com/mullion/mullion/internal/operator/calc"
+	"github.com/mullion/mullion/internal/plan/logical"
+	"github.com/mullion/mullion/internal/plan/physical"
 	"github.com/mullion/mullion/record"
 )
 
-// A source turns the records of a source partition into changes. It tries all
-// that can make a record bad before any of it reaches state or the watermark.
+// A source turns the records of a source partition into changes.
+//
+// It tries all that can make a record bad before any of it reaches state, a sink or the watermark. So the
+// guarded steps, those with no state before them, run on all the record's rows first, on every branch,
+// and their output is held until the last has succeeded.
 type source struct {
-	task    *Task
-	spec    *plan.Source
-	decoder *format.Decoder
-	tally   operator.SourceCounters
-	now     int64
-	warned  bool
+	task     *Task
+	spec     *physical.Source
+	decoder  *format.Decoder
+	counters operator.SourceCounters
+	now      int64
+	// timeColumn is the column that holds the event time as it is, or -1.
+	timeColumn int
+	// delay and maxFuture are in milliseconds.
+	delay, maxFuture int64
+	warnedOf1970     bool
 
-	// These hold what is left of one record after the first stateless steps.
-	changes []record.Change
-	values  record.Row
+	// held is the output of the guarded steps for one record, and values holds its computed rows.
+	held   []heldChange
+	values record.Row
+}
+
+// A heldChange is output of a guarded step for its sinks, its shuffles and the unguarded steps that it feeds.
+type heldChange struct {
+	from *node
+	record.Change
 }
 
 // february1970 ends the times that seconds give when they are read as milliseconds.
 const february1970 = 31 * 24 * 3600 * 1000
 
 func newSource(t *Task) *source {
-	spec := &t.options.Plan.Source
-	decoder := spec.Format.NewDecoder(func(message string) { t.options.Logger.Warn(message) })
-	if t.options.Transcoder != nil {
-		decoder.Transcode(t.options.Transcoder)
+	spec := t.stage.Source
+	s := &source{
+		task: t, spec: spec, timeColumn: -1,
+		delay: spec.Time.OutOfOrder.Milliseconds(), maxFuture: spec.Time.MaxFuture.Milliseconds(),
 	}
-	return &source{task: t, spec: spec, decoder: decoder}
+	if spec.Time.Inclusive {
+		s.delay++
+	}
+	if spec.Time.MaxFuture == logical.Unlimited {
+		s.maxFuture = record.MaxTimestamp - record.MinTimestamp
+	}
+	if spec.EventTime != nil {
+		if column, isColumn := spec.Time.Value.Column(); isColumn {
+			s.timeColumn = column
+		}
+	}
+	s.decoder = spec.Decoded().NewDecoder(func(message string) { t.options.Logger.Warn(message) })
+	if t.options.Transcoder != nil {
+		s.decoder.Transcode(t.options.Transcoder)
+	}
+	return s
 }
 
 func (s *source) process(r *kafka.Record) error {
-	t := s.task
-	s.tally.Records++
-	latest, err := s.admit(r)
-	if err != nil {
-		if errors.Is(err, format.ErrTombstone) {
-			s.tally.Tombstones++
-			return nil
-		}
-		s.tally.Bad++
-		return t.badRecord(r, err.Error())
+	s.counters.Records++
+	latest, err := s.validate(r)
+	switch {
+	case err == nil:
+	case errors.Is(err, format.ErrTombstone):
+		s.counters.Tombstones++
+		return nil
+	default:
+		s.counters.Bad++
+		return s.task.badRecord(r, err.Error())
 	}
-	for i := range s.changes {
-		if err := s.deliver(&s.changes[i]); err != nil {
+
+	for i := range s.held {
+		if err := s.held[i].release(); err != nil {
 			return err
 		}
-		t.releaseTombstones()
+		s.task.releaseTombstones()
 	}
 	if latest != record.StartOfTime {
-		t.raise(latest - s.spec.OutOfOrder - 1)
+		s.task.raiseWatermark(0, latest-s.delay)
 	}
 	return nil
 }
 
-func (s *source) deliver(c *record.Change) error {
-	switch t := s.task; {
-	case c.Old == nil && c.New == nil:
-		return nil
-	case s.spec.Guard > 0:
-		return t.nodes[s.spec.Guard-1].Emit(c)
-	case len(t.nodes) > 0:
-		return t.nodes[0].receive(c)
-	default:
-		return t.pass(nil, c)
-	}
-}
-
-// admit fills s.changes and returns the record's highest event time, or says why the record is bad.
-func (s *source) admit(r *kafka.Record) (latest int64, err error) {
-	decoded, err := s.decoder.Decode(r)
+// validate fills s.held and returns the record's highest event time, or says why the record is bad.
+func (s *source) validate(r *kafka.Record) (latest int64, err error) {
+	changes, err := s.decoder.Decode(r)
 	if err != nil {
 		return 0, err
 	}
-	s.changes, s.values, latest = decoded, s.values[:0], record.StartOfTime
-	for i := range decoded {
-		c := &decoded[i]
-		if c.Old != nil && (s.spec.TimeField < 0 || !s.spec.Format.KeyOnly(c.Old)) {
+	s.held = s.held[:0]
+	s.values = s.values[:0]
+	latest = record.StartOfTime
+	for i := range changes {
+		c := &changes[i]
+		// The old half of a delete may hold only the key, and then no time of its own.
+		keyOnly := c.Old != nil && s.spec.Decoded().KeyOnly(c.Old)
+		if c.Old != nil && (s.spec.EventTime == nil || !keyOnly) {
 			if c.OldTime, err = s.eventTime(r, c.Old); err != nil {
 				return 0, err
 			}
@@ -97,7 +118,17 @@ func (s *source) admit(r *kafka.Record) (latest int64, err error) {
 			}
 			latest = max(latest, c.NewTime)
 		}
-		if err := s.screen(c); err != nil {
+		if c.Old != nil && !keyOnly {
+			if err := s.validateRow(c.Old); err != nil {
+				return 0, err
+			}
+		}
+		if c.New != nil {
+			if err := s.validateRow(c.New); err != nil {
+				return 0, err
+			}
+		}
+		if err := s.runGuarded(s.task.nodes[0], c); err != nil {
 			return 0, err
 		}
 	}
@@ -106,96 +137,125 @@ func (s *source) admit(r *kafka.Record) (latest int64, err error) {
 
 func (s *source) eventTime(r *kafka.Record, row record.Row) (int64, error) {
 	millis := r.Timestamp
-	if field := s.spec.TimeField; field >= 0 {
-		if row[field].IsNull() {
+	if s.spec.EventTime != nil {
+		value, err := s.timeValue(row)
+		if err != nil {
+			return 0, fmt.Errorf("%s: %w", s.timeName(), err)
+		}
+		if value.IsNull() {
 			return 0, fmt.Errorf("%s is null", s.timeName())
 		}
-		millis = row[field].Int()
+		millis = value.Int()
 	}
 	switch {
-	case millis > s.now+s.spec.MaxFuture:
-		return 0, fmt.Errorf("%s is %s, more than max_future (%s) ahead of the clock",
-			s.timeName(), record.Timestamp(millis), time.Duration(s.spec.MaxFuture)*time.Millisecond)
+	case millis > s.now+s.maxFuture:
+		return 0, fmt.Errorf("%s is %s, more than max_future (%s) ahead of the clock", s.timeName(), record.Timestamp(millis), s.spec.Time.MaxFuture)
 	case millis < record.MinTimestamp:
 		return 0, fmt.Errorf("%s is %d, which is before the year 0", s.timeName(), millis)
-	case millis < february1970 && millis > 0 && s.spec.TimeField >= 0 && !s.warned:
-		s.warned = true
-		s.task.options.Logger.Warn(s.timeName()+" is in January 1970; if it counts seconds, declare it as timestamp(s)", "time", record.Timestamp(millis).String())
+	case millis < february1970 && millis > 0 && s.spec.EventTime != nil && !s.warnedOf1970:
+		s.warnedOf1970 = true
+		s.task.options.Logger.Warn(s.timeName()+" is in January 1970; if it counts seconds, declare it as timestamp(s)",
+			"time", record.Timestamp(millis).String())
 	}
 	return millis, nil
 }
 
-func (s *source) timeName() string {
-	if s.spec.TimeField < 0 {
-		return "the Kafka timestamp"
+func (s *source) timeValue(row record.Row) (record.Value, error) {
+	if s.timeColumn >= 0 {
+		return row[s.timeColumn], nil
 	}
-	return "the event time " + s.spec.Format.Schema()[s.spec.TimeField].Name
+	return s.spec.EventTime.Eval(row)
 }
 
-// screen runs the steps before the first stateful one on a change, which may be left with neither half.
-func (s *source) screen(c *record.Change) error {
-	if c.Old != nil && !s.spec.Format.KeyOnly(c.Old) {
-		if err := s.screenRow(&c.Old, record.Delete); err != nil {
-			return err
+func (s *source) timeName() string {
+	if s.spec.EventTime == nil {
+		return "the Kafka timestamp"
+	}
+	return "the event time " + s.spec.TimeText()
+}
+
+func (s *source) validateRow(row record.Row) error {
+	for _, column := range s.spec.PartitionedBy {
+		if row[column].IsNull() {
+			return fmt.Errorf("%s is null, but the topic is partitioned_by it", s.spec.Decoded().Schema()[column].Name)
 		}
 	}
-	if c.New != nil {
-		if err := s.screenRow(&c.New, record.Insert); err != nil {
-			return err
+	// A row that lacks values gets them from the table, so it cannot be judged here.
+	if table := s.spec.Table; table != nil && len(table.Downstream) > 0 && s.spec.Decoded().Layout().Complete(row) {
+		return s.dryRun(table, row)
+	}
+	return nil
+}
+
+// dryRun tries a row on the stateless steps after a step, and discards their output. Behind a source's
+// table they run too late to keep a bad record out of it.
+func (s *source) dryRun(after *physical.Step, row record.Row) error {
+	for _, to := range after.Downstream {
+		if to.Step.New != nil {
+			continue
+		}
+		out := row
+		if to.Step.Calc != nil {
+			var failure *calc.Failure
+			if out, failure = to.Step.Calc.Run(&s.values, row); failure != nil {
+				return failure.In(to.Step.Name)
+			}
+		}
+		if out != nil {
+			if err := s.dryRun(to.Step, out); err != nil {
+				return err
+			}
 		}
 	}
 	return nil
 }
 
-func (s *source) screenRow(row *record.Row, op record.Op) (err error) {
-	for _, field := range s.spec.PartitionedBy {
-		if (*row)[field].IsNull() {
-			return fmt.Errorf("%s is null, but the topic is partitioned_by it", s.spec.Format.Schema()[field].Name)
+// runGuarded runs a guarded step on a change, and then the guarded steps that it feeds.
+func (s *source) runGuarded(n *node, c *record.Change) error {
+	count(&n.counters.In, c)
+	if program := n.step.Calc; program != nil {
+		n.result = *c
+		var failure *calc.Failure
+		if c.Old != nil {
+			n.result.Old, failure = program.Run(&s.values, c.Old)
+		}
+		if c.New != nil && failure == nil {
+			n.result.New, failure = program.Run(&s.values, c.New)
+		}
+		if failure != nil {
+			return failure.In(n.step.Name)
+		}
+		c = &n.result
+	}
+	if c.Old == nil && c.New == nil {
+		return nil
+	}
+	count(&n.counters.Out, c)
+
+	leavesGuard := len(n.sinks) > 0 || len(n.edges) > 0
+	for _, to := range n.next {
+		if !to.node.step.Guarded {
+			leavesGuard = true
+		} else if err := s.runGuarded(to.node, c); err != nil {
+			return err
 		}
 	}
-	// A row that lacks values gets them from the table, so it cannot be judged here.
-	if len(s.spec.DryRun) > 0 && s.spec.Format.Layout().Complete(*row) {
-		for i, tried := 0, *row; i < len(s.spec.DryRun) && tried != nil && err == nil; i++ {
-			tried, err = s.try(&s.spec.DryRun[i], tried)
-		}
+	if leavesGuard {
+		s.held = append(s.held, heldChange{from: n, Change: *c})
 	}
-	for i, n := range s.task.nodes[:s.spec.Guard] {
-		n.tally.In[op]++
-		if *row, err = s.try(n.step, *row); *row == nil {
-			break
-		}
-		if i < s.spec.Guard-1 {
-			n.tally.Out[op]++
-		}
-	}
-	return err
+	return nil
 }
 
-// try runs a stateless step on a row. It returns nil if the step drops the row or fails.
-func (s *source) try(step *plan.Step, row record.Row) (record.Row, error) {
-	if step.Filter != nil {
-		keep, err := step.Filter.Eval(row)
-		if err != nil {
-			return nil, fmt.Errorf("step %s: %w", step.ID, err)
-		}
-		if !keep.Bool() {
-			return nil, nil
+func (h *heldChange) release() error {
+	if err := h.from.write(&h.Change); err != nil {
+		return err
+	}
+	for _, to := range h.from.next {
+		if !to.node.step.Guarded {
+			if err := to.node.receive(to.port, &h.Change); err != nil {
+				return err
+			}
 		}
 	}
-	if step.Project == nil {
-		return row, nil
-	}
-	start := len(s.values)
-	for i, field := range step.Project {
-		if from, copied := field.Field(); copied {
-			s.values = append(s.values, row[from])
-			continue
-		}
-		value, err := field.Eval(row)
-		if err != nil {
-			return nil, fmt.Errorf("step %s, field %s: %w", step.ID, step.Output[i].Name, err)
-		}
-		s.values = append(s.values, value)
-	}
-	return s.values[start:], nil
+	return nil
 }

@@ -17,6 +17,8 @@ type Counters struct {
 	FailedExpressions, Overflows int64
 	// UnavailableValues are columns that Debezium left out, of rows that were not held.
 	UnavailableValues int64
+	// Rejected rows went to on_bad_record from this step, behind the source.
+	Rejected int64
 	// TooLarge results did not fit their topic.
 	TooLarge int64
 }

@@ -1,0 +1,92 @@
+package engine
+
+import (
+	"github.com/mullion/mullion/internal/engine/shuffle"
+	"github.com/mullion/mullion/internal/operator"
+	"github.com/mullion/mullion/internal/plan/physical"
+	"github.com/mullion/mullion/record"
+)
+
+// An edge is a task's end of a physical.Edge.
+type edge struct {
+	*physical.Edge
+	sender     *shuffle.Sender
+	watermarks watermarkSet
+}
+
+// buildGraph makes a node of each step, and opens the operators.
+func (t *Task) buildGraph(saved *checkpoint) error {
+	t.passedOn = make([]int64, len(t.watermarks))
+	for _, step := range t.stage.Steps {
+		t.nodes = append(t.nodes, &node{task: t, step: step})
+	}
+
+	// outputs has, for each node, the watermarks that follow its output.
+	outputs := make([]watermarkSet, len(t.nodes))
+	for i, n := range t.nodes {
+		ports := t.portsOf(n.step, outputs)
+		if n.step.New == nil {
+			for _, port := range ports {
+				outputs[i] = outputs[i].union(port.watermarks)
+			}
+		} else {
+			n.ports = ports
+			outputs[i] = watermarkSet{&n.passedOn}
+			if err := n.open(saved.firedThrough(t.options.Layout.Region(n.step))); err != nil {
+				return n.named(err)
+			}
+			n.statefulIndex = len(t.stateful)
+			t.stateful = append(t.stateful, n)
+		}
+		for _, to := range n.step.Downstream {
+			n.next = append(n.next, link{node: t.nodes[to.Step.Index], port: to.Port})
+		}
+		for _, spec := range n.step.Sinks {
+			n.sinks = append(n.sinks, newSink(n, spec))
+		}
+		for _, spec := range n.step.Edges {
+			n.edges = append(n.edges, t.addEdge(spec, outputs[i], saved))
+		}
+	}
+	return nil
+}
+
+// portsOf says which watermarks reach each port of a step. The first step's ports are the task's inputs.
+func (t *Task) portsOf(step *physical.Step, outputs []watermarkSet) []port {
+	ports := make([]port, max(len(step.Inputs), 1))
+	for i := range ports {
+		ports[i].reported = record.StartOfTime
+		if step.Index == 0 {
+			ports[i].watermarks = watermarkSet{&t.passedOn[i]}
+		}
+	}
+	for _, from := range step.Upstream {
+		ports[from.Port].watermarks = outputs[from.Step.Index]
+	}
+	return ports
+}
+
+func (t *Task) addEdge(spec *physical.Edge, watermarks watermarkSet, saved *checkpoint) *edge {
+	e := &edge{Edge: spec, watermarks: watermarks, sender: shuffle.NewSender(shuffle.SenderOptions{
+		Layout: t.options.Layout, Edge: spec, Task: t.options.ID, Progress: saved.sentThrough(edgeKeyOf(t.options.Layout, spec)),
+		Region: t.store.Region(0), Memory: &t.output.size,
+	})}
+	t.edges = append(t.edges, e)
+	return e
+}
+
+func (n *node) open(fired int64) (err error) {
+	t := n.task
+	n.fired = fired
+	n.operator, err = n.step.New(operator.Env{
+		Region: t.store.Region(t.options.Layout.Region(n.step)), Host: n, Watermark: fired, Counters: &n.counters,
+		Logger: t.options.Logger.With("step", n.step.Name), Metrics: t.options.Metrics(n.step.Name),
+	})
+	n.multiInput, _ = n.operator.(operator.MultiInput)
+	n.holder, _ = n.operator.(operator.WatermarkHolder)
+	n.clocked, _ = n.operator.(operator.Clocked)
+	n.resumer, _ = n.operator.(operator.Resumer)
+	n.drainer, _ = n.operator.(operator.Drainer)
+	n.partials, _ = n.operator.(operator.PartialReceiver)
+	return err
+}

@@ -1,0 +1,231 @@
+package manifest
+
+import (
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/mullion/mullion/config"
+	"github.com/mullion/mullion/internal/format"
+	"github.com/mullion/mullion/internal/plan/logical"
+	"github.com/mullion/mullion/internal/plan/physical"
+	"github.com/mullion/mullion/record"
+	"github.com/mullion/mullion/windowing"
+)
+
+// describeSource lists what must not change about a source. The fields of an append source may, as a map
+// could change them; those of any other decide what its retractions look like.
+func describeSource(scan *logical.Scan) Settings {
+	spec, declared := &scan.Spec, scan.Decoded().Declared()
+	s := Settings{"changelog": string(scan.Changelog())}
+	s.setIf(scan.Time.Value.Node != nil, "time.field", scan.Time.Value.Canonical(declared))
+	s.setIf(spec.Explode.Root != 0, "explode", spec.Explode.String())
+	s.setIf(len(spec.PrimaryKey) > 0, "primary_key", list(fieldsAt(declared, spec.PrimaryKey).Names()))
+	if scan.Changelog() == format.Append {
+		return s
+	}
+	for _, f := range spec.Fields {
+		s["fields."+f.Name] = sourceFieldText(f, spec.Explode.Root != 0)
+	}
+	s.setIf(scan.Decoded().NeedsTable(), "field_order", list(declared.Names()))
+	// A change of format may respell the keys and the values that retractions must match.
+	s.setIf(config.InRegistry(scan.Format), "format", scan.Format+" with key_format: "+scan.KeyFormat)
+	if scan.Changelog() == format.Debezium && !config.InRegistry(scan.Format) {
+		s["decimal_strings"] = "base64"
+		s.setIf(spec.DecimalText, "decimal_strings", "text")
+	}
+	return s
+}
+
+func sourceFieldText(f format.FieldSpec, exploded bool) string {
+	text := f.Type.String()
+	if f.Unit != 0 && f.Unit != time.Millisecond {
+		text += " in units of " + f.Unit.String()
+	}
+	usual := format.Path{Root: format.FromValue, Keys: []string{f.Name}}
+	if exploded {
+		usual.Root = format.FromItem
+	}
+	if f.From.Root != 0 && f.From.String() != usual.String() {
+		text += " from " + f.From.String()
+	}
+	return text
+}
+
+// describeOperator fills in what a stateful step's own node says of it.
+func describeOperator(step *physical.Step) Operator {
+	in := step.Input()
+	o := Operator{
+		Kind: step.Op.Kind(), Key: fieldsOf(step.Key()), Fields: fieldsOf(inputFields(step)), StoresRows: step.StoresRows(),
+		Settings: settingsOf(step, logical.Expr.Canonical),
+	}
+	if shuffle := shuffleBefore(step); shuffle != nil {
+		o.Settings["shuffle"] = shuffleText(step)
+		o.Settings.setIf(shuffle.Ports[0].Combiner != nil, "combiner", "on")
+	}
+
+	describeSelect := func(s *logical.Select, before record.Schema) {
+		// The columns read the results of the calls, which go by the names of their slots.
+		for _, call := range s.Calls {
+			slot := Field{Name: canonicalCall(call, in.Schema), Type: call.Function.Type().String()}
+			o.Slots = append(o.Slots, slot)
+			before = append(before, record.Field{Name: slot.Name})
+		}
+		for _, column := range s.Columns {
+			o.Settings["select."+column.Name] = column.Value.Canonical(before)
+		}
+	}
+	switch op := step.Op.(type) {
+	case *logical.Aggregate:
+		describeSelect(&op.Select, step.Key())
+	case *logical.Window:
+		if op.Select != nil {
+			bounds := make(record.Schema, windowing.SlotResults)
+			bounds[windowing.SlotStart].Name = windowing.StartField
+			bounds[windowing.SlotEnd].Name = windowing.EndField
+			bounds[windowing.SlotClosed].Name = "window_closed()"
+			describeSelect(op.Select, append(step.Key(), bounds...))
+		}
+	}
+	return o
+}
+
+// inputFields lists the fields of its input on which a step's state or its shuffle's frames depend.
+func inputFields(step *physical.Step) record.Schema {
+	in := step.Input()
+	if step.StoresRows() {
+		return in.Schema
+	}
+	if shuffle := shuffleBefore(step); shuffle != nil {
+		return in.Fields(shuffle.Ports[0].Needed)
+	}
+	return in.Fields(physical.UsedColumns(step.Node))
+}
+
+// shuffleBefore returns the shuffle that feeds a step, or nil.
+func shuffleBefore(step *physical.Step) *physical.Shuffle {
+	if step.Index > 0 {
+		return nil
+	}
+	return step.Stage.Shuffle
+}
+
+func shuffleText(step *physical.Step) string {
+	if key := step.Key(); len(key) > 0 {
+		return "by " + list(key.Names())
+	}
+	return "to one partition"
+}
+
+// settingsOf lists a stateful step's own keys, apart from its groups and the entries of its select.
+func settingsOf(step *physical.Step, spell logical.Speller) Settings {
+	in, s := step.Input(), Settings{}
+	setTTL := func(ttl time.Duration) { s.setIf(ttl > 0, "ttl", logical.Duration(ttl)) }
+	switch op := step.Op.(type) {
+	case *logical.Aggregate:
+		setTTL(op.TTL)
+		s["select_order"] = list(step.Schema[len(op.Key):].Names())
+	case *logical.Dedup:
+		setTTL(op.TTL)
+		s["keep"] = op.Keep()
+	case *logical.Rank:
+		s["order_by"] = op.OrderText(in.Schema)
+		s["limit"] = strconv.Itoa(op.Limit)
+		s.setIf(op.RankColumn != "", "rank", op.RankColumn)
+		if op.PerWindow(in) {
+			s["emit"] = "once per window"
+		} else {
+			setTTL(op.TTL)
+		}
+	case *logical.Window:
+		setTTL(op.TTL)
+		for _, setting := range op.Settings(in.Schema, spell) {
+			s[setting.Key] = setting.Value
+		}
+		addWindowFunction(s, op, in.Schema, spell)
+	}
+	return s
+}
+
+func addWindowFunction(s Settings, op *logical.Window, input record.Schema, spell logical.Speller) {
+	withAccumulator := func(fields record.Schema) record.Schema {
+		columns := slices.Clone(input)
+		for _, f := range fields {
+			columns = append(columns, record.Field{Name: "acc." + f.Name})
+		}
+		return columns
+	}
+	s["function"] = op.Function()
+	if op.Select != nil {
+		var names []string
+		for _, column := range op.Select.Columns {
+			names = append(names, column.Name)
+		}
+		s["select_order"] = list(names)
+	}
+	for i, step := range op.Reduce {
+		if step.Node != nil {
+			s["reduce."+input[i].Name] = spell(step, withAccumulator(input))
+		}
+	}
+	for _, fold := range op.Fold {
+		s["fold."+fold.Name+".initial"] = spell(fold.Initial, nil)
+		s["fold."+fold.Name+".step"] = spell(fold.Step, withAccumulator(op.FoldFields()))
+	}
+	s.setIf(op.Fold != nil, "fold_order", list(op.FoldFields().Names()))
+	if op.Apply != nil {
+		s["apply"] = op.Apply.String()
+		s["apply_fields"] = logical.SchemaText(op.Apply.Sample.Fields)
+	}
+}
+
+func canonicalCall(call logical.Call, input record.Schema) string {
+	call.Args = slices.Clone(call.Args)
+	for i := range call.Args {
+		call.Args[i].Text = ""
+	}
+	call.Where.Text = ""
+	return call.Show(input)
+}
+
+// flatten gives all that must agree between two versions of an operator, by the key that a user is told.
+func (o *Operator) flatten() Settings {
+	s := maps.Clone(o.Settings)
+	if s == nil {
+		s = Settings{}
+	}
+	s["input"] = o.Input
+	s["group_by"] = fieldsText(o.Key)
+	s["layout"] = strconv.Itoa(o.Layout)
+	s.setIf(len(o.Slots) > 0, "accumulators", fieldsText(o.Slots))
+	if o.StoresRows {
+		s["input fields, which it stores whole"] = fieldsText(o.Fields)
+	} else {
+		s["input fields"] = fieldsText(o.Fields)
+	}
+	return s
+}
+
+func fieldsOf(schema record.Schema) []Field {
+	fields := make([]Field, len(schema))
+	for i, f := range schema {
+		fields[i] = Field{Name: f.Name, Type: f.Type.String()}
+	}
+	return fields
+}
+
+func fieldsText(fields []Field) string {
+	terms := make([]string, len(fields))
+	for i, f := range fields {
+		terms[i] = f.Name + " " + f.Type
+	}
+	return list(terms)
+}
+
+func fieldsAt(schema record.Schema, columns []int) record.Schema {
+	return (&logical.Properties{Schema: schema}).Fields(columns)
+}
+
+func list(terms []string) string { return "[" + strings.Join(terms, ", ") + "]" }

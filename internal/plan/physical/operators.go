@@ -1,0 +1,140 @@
+package physical
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/mullion/mullion/aggregates"
+	"github.com/mullion/mullion/internal/expr"
+	"github.com/mullion/mullion/internal/operator"
+	"github.com/mullion/mullion/internal/operator/calc"
+	"github.com/mullion/mullion/internal/operator/dedup"
+	"github.com/mullion/mullion/internal/operator/groupagg"
+	"github.com/mullion/mullion/internal/operator/keyed"
+	"github.com/mullion/mullion/internal/operator/normalize"
+	"github.com/mullion/mullion/internal/operator/topn"
+	"github.com/mullion/mullion/internal/plan/logical"
+	"github.com/mullion/mullion/windowing"
+)
+
+func compileCalc(op *logical.Calc) *calc.Program {
+	var columns []calc.Column
+	if op.Columns != nil {
+		columns = make([]calc.Column, len(op.Columns))
+	}
+	for i, column := range op.Columns {
+		columns[i] = calc.Column{Name: column.Name, Value: column.Value.Node}
+	}
+	return calc.Compile(op.Filter.Node, columns)
+}
+
+func newSink(op *logical.Sink) *Sink {
+	sink := &Sink{Sink: op}
+	if op.Where.Node != nil {
+		sink.Filter = calc.Compile(op.Where.Node, nil)
+	}
+	return sink
+}
+
+// bindOperator gives a stateful step the means to make its operator.
+func bindOperator(step *Step) {
+	in := step.Input()
+	grouping := func(key []int, ttl time.Duration) keyed.Grouping {
+		return keyed.Grouping{Input: in.Schema, Key: key, TTL: ttl.Milliseconds()}
+	}
+	switch op := step.Op.(type) {
+	case *logical.KeyIndex:
+		step.New = func(env operator.Env) (operator.Operator, error) {
+			return normalize.NewIndex(op.Scan.Decoded().Layout(), env), nil
+		}
+	case *logical.Normalize:
+		step.New = func(env operator.Env) (operator.Operator, error) {
+			return normalize.New(op.Scan.Decoded().Layout(), env), nil
+		}
+	case *logical.Aggregate:
+		spec := groupagg.Spec{
+			Grouping: grouping(op.Key, op.TTL), EveryChange: op.EveryChange,
+			Calls: callsOf(&op.Select), Select: columnsOf(&op.Select),
+		}
+		step.New = func(env operator.Env) (operator.Operator, error) { return groupagg.New(spec, env), nil }
+		step.Inspect = spec.Inspect
+	case *logical.Rank:
+		spec := topn.Spec{
+			Grouping: grouping(op.Key, op.TTL), Limit: op.Limit, Ranked: op.RankColumn != "",
+			Updating: in.Updating(), PerWindow: op.PerWindow(in), Lateness: in.Time.Lateness.Milliseconds(),
+		}
+		for _, order := range op.OrderBy {
+			spec.OrderBy = append(spec.OrderBy, topn.Order{Field: order.Column, Descending: order.Descending})
+		}
+		step.New = func(env operator.Env) (operator.Operator, error) { return topn.New(spec, env), nil }
+		step.Inspect = spec.Inspect
+	case *logical.Dedup:
+		spec := dedup.Spec{Grouping: grouping(op.Key, op.TTL), KeepLast: op.KeepLast}
+		step.New = func(env operator.Env) (operator.Operator, error) { return dedup.New(spec, env), nil }
+		step.Inspect = spec.Inspect
+	case *logical.Window:
+		bindWindow(step, op)
+	}
+}
+
+func bindWindow(step *Step, op *logical.Window) {
+	in := &step.Input().Properties
+	step.New = func(env operator.Env) (operator.Operator, error) {
+		spec, err := op.Bind(in, binder{env.Counters})
+		if err != nil {
+			return nil, err
+		}
+		window, err := windowing.NewOperator(spec, env)
+		if err != nil {
+			return nil, err // and not a nil pointer in an interface
+		}
+		return window, nil
+	}
+	step.Inspect = func(inspection keyed.Inspection) error {
+		spec, err := op.Bind(in, binder{&operator.Counters{}})
+		if err != nil {
+			return err
+		}
+		return windowing.Inspect(spec, inspection.Inspection)
+	}
+}
+
+// A binder compiles a stateful step's expressions for one task, in whose counters their failures go.
+type binder struct {
+	counters *operator.Counters
+}
+
+func (b binder) Expr(e logical.Expr) windowing.Expression {
+	if e.Node == nil {
+		return nil
+	}
+	return expr.Compile(e.Node).Lenient(&b.counters.FailedExpressions)
+}
+
+func (b binder) Calls(calls []logical.Call) []aggregates.Call {
+	bound := logical.CallShapes(calls)
+	for i, call := range calls {
+		for _, arg := range call.Args {
+			bound[i].Args = append(bound[i].Args, b.Expr(arg))
+		}
+		if call.Where.Node != nil {
+			bound[i].Where = expr.Compile(call.Where.Node).Condition(&b.counters.FailedExpressions)
+			bound[i].WhereText = call.Where.Format(func(column int) string { return fmt.Sprint("$", column) })
+		}
+	}
+	return bound
+}
+
+func callsOf(s *logical.Select) func(*operator.Counters) []aggregates.Call {
+	return func(counters *operator.Counters) []aggregates.Call { return binder{counters}.Calls(s.Calls) }
+}
+
+func columnsOf(s *logical.Select) func(*operator.Counters) []windowing.Expression {
+	return func(counters *operator.Counters) []windowing.Expression {
+		columns := make([]windowing.Expression, len(s.Columns))
+		for i, column := range s.Columns {
+			columns[i] = binder{counters}.Expr(column.Value)
+		}
+		return columns
+	}
+}

@@ -1,0 +1,210 @@
+// Package physical decides how a logical graph runs. It rewrites the graph, cuts it into stages at the
+// shuffles that its keys need, and chooses what each shuffle carries.
+//
+// A Plan is immutable and shared by all tasks. It holds no number that is stored: package manifest ties
+// its stages, edges and operators to topics and regions.
+package physical
+
+import (
+	"iter"
+	"log/slog"
+	"slices"
+
+	"github.com/mullion/mullion/aggregates"
+	"github.com/mullion/mullion/internal/expr"
+	"github.com/mullion/mullion/internal/operator"
+	"github.com/mullion/mullion/internal/operator/calc"
+	"github.com/mullion/mullion/internal/operator/keyed"
+	"github.com/mullion/mullion/internal/plan/logical"
+	"github.com/mullion/mullion/record"
+	"github.com/mullion/mullion/windowing"
+)
+
+// A Plan is a pipeline, cut into stages.
+type Plan struct {
+	// The Pipeline has the graph as it is after the rewrites.
+	*logical.Pipeline
+	// Stages has those of the sources first. An edge always leads to a later one.
+	Stages []*Stage
+	// Sources are in the order of their stages.
+	Sources []*Source
+	// WatermarkGroups are the sets of sources whose watermarks meet in some step, directly or through a
+	// third source. A source whose watermark nothing reads is in none.
+	WatermarkGroups []*WatermarkGroup
+}
+
+// A Stage is a part of the graph with no shuffle in it. Each partition of its input is a task.
+type Stage struct {
+	// Index is the stage's place in Plan.Stages.
+	Index int
+	// A stage has a Source, whose scan is its first step, or a Shuffle, which feeds its first step.
+	Source  *Source
+	Shuffle *Shuffle
+	// Steps are in an order in which each follows its inputs.
+	Steps []*Step
+	// Edges lead to the shuffles of later stages.
+	Edges []*Edge
+}
+
+// Keyed reports whether the stage holds keyed state.
+func (s *Stage) Keyed() bool {
+	return slices.ContainsFunc(s.Steps, func(step *Step) bool { return step.Stateful() })
+}
+
+// A Source is the input of a stage that reads the user's topics.
+type Source struct {
+	*logical.Scan
+	Stage *Stage
+	// EventTime is nil if that is the Kafka timestamp.
+	EventTime *expr.Program
+	// Table is the step, of this stage or the next, that normalizes the source's changelog. It may be nil.
+	Table *Step
+}
+
+// A WatermarkGroup is a set of sources whose partitions are aligned, and whose idle partitions follow the active ones.
+type WatermarkGroup struct {
+	Sources []*Source
+	// Shuffled is set if a step reads the watermark behind a shuffle, and so holds its windows open for
+	// the slowest of several partitions.
+	Shuffled bool
+}
+
+// A Step is a node of the graph in one stage. A stateful node is one step. A stateless one is a step in
+// each stage from which it gets rows: after a union of two sources, a filter runs in the tasks of both.
+type Step struct {
+	*logical.Node
+	Stage *Stage
+	// Index is the step's place in Stage.Steps.
+	Index int
+	// Upstream are the steps that feed it in its stage, and Downstream those that it feeds. The first
+	// step of a stage has none upstream.
+	Upstream, Downstream []Link
+	Edges                []*Edge
+	Sinks                []*Sink
+
+	// Calc is set for a step that filters or projects, and New for a stateful one. Any other passes its rows on.
+	Calc *calc.Program
+	New  func(operator.Env) (operator.Operator, error)
+	// Inspect shows one group. It is nil unless the step is a stateful one of the file, and is safe for concurrent use.
+	Inspect func(keyed.Inspection) error
+	// RoutedBy lists, for a stateful step behind a shuffle, the columns of its input whose hash chose the task.
+	RoutedBy []int
+	// Guarded is set if no state comes between the source and the step. A failure in such steps makes the
+	// source record a bad one, of which nothing goes any further.
+	Guarded bool
+
+	// partitionings are lists of columns whose equal values are in one task. An empty list means that
+	// there is only one task.
+	partitionings [][]int
+}
+
+// A Link connects two steps of a stage. Port is that of the receiving one.
+type Link struct {
+	Step *Step
+	Port int
+}
+
+// A Sink writes a step's output to a topic.
+type Sink struct {
+	*logical.Sink
+	// Filter is nil if every row is written.
+	Filter *calc.Program
+}
+
+// A Shuffle regroups rows by key, through one topic, for the first step of a stage. All its ports share
+// that topic, so equal keys meet in one task, in an order that a replay repeats.
+type Shuffle struct {
+	Ports []*Port
+	// Edges are those of all ports.
+	Edges []*Edge
+	// LikeSource, if set, gives the shuffle as many partitions as that source had at the first run, so
+	// that a source of one partition keeps its order.
+	LikeSource *Source
+	// Timed is set if some step from here on reads the watermark.
+	Timed bool
+	// EveryAdvance is set if results could depend on how advances of the watermark are batched.
+	EveryAdvance bool
+}
+
+// Single reports whether all rows go to one partition.
+func (s *Shuffle) Single() bool { return len(s.Ports[0].Key) == 0 }
+
+// A Port says how rows travel to one input of a shuffle's step.
+type Port struct {
+	Schema record.Schema
+	Key    []int
+	// Needed are the columns that travel, in the order of their names, so that a frame means the same
+	// wherever an edit of the file moves them. The others arrive as null.
+	Needed []int
+	// WholeWhenLate is set if a row behind its sender's watermark must travel with all its columns,
+	// because the receiver may write it to the late topic. Others then follow Needed, each with its name.
+	WholeWhenLate bool
+	Others        []int
+	// Combiner is nil if rows must travel one by one.
+	Combiner *Combiner
+}
+
+// A Combiner says how rows are aggregated before a shuffle.
+type Combiner struct {
+	Calls func(*operator.Counters) []aggregates.Call
+	// Pane returns the interval around t whose rows share their windows. It is nil for a running aggregate.
+	Pane func(t int64) windowing.Window
+}
+
+// An Edge takes a step's output to one port of a later stage's shuffle.
+type Edge struct {
+	From *Step
+	To   *Stage
+	Port int
+}
+
+// New plans a pipeline that its front end has finished without a mistake.
+func New(pipeline *logical.Pipeline) *Plan {
+	p := &Plan{Pipeline: rewrite(pipeline)}
+	p.cutStages()
+	p.planShuffles()
+	p.groupWatermarks()
+	return p
+}
+
+// Steps yields the steps of all stages.
+func (p *Plan) Steps() iter.Seq[*Step] {
+	return func(yield func(*Step) bool) {
+		for _, stage := range p.Stages {
+			for _, step := range stage.Steps {
+				if !yield(step) {
+					return
+				}
+			}
+		}
+	}
+}
+
+// SourceTopics lists the topics of all sources.
+func (p *Plan) SourceTopics() []string {
+	var topics []string
+	for _, source := range p.Sources {
+		topics = append(topics, source.TopicNames()...)
+	}
+	return topics
+}
+
+// SourceOf returns the source that reads a topic, or nil.
+func (p *Plan) SourceOf(topic string) *Source {
+	for _, source := range p.Sources {
+		if slices.ContainsFunc(source.Topics, func(t logical.Topic) bool { return t.Name == topic }) {
+			return source
+		}
+	}
+	return nil
+}
+
+// Timed reports whether any step reads the watermark.
+func (p *Plan) Timed() bool { return len(p.WatermarkGroups) > 0 }
+
+// LogWarnings logs the Warnings, in the order of the file.
+func (p *Plan) LogWarnings(logger *slog.Logger) {
+	for _, warning := range p.Warnings.Sorted() {
+		logger.Warn(warning.Error())
+	}
+}

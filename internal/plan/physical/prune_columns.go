@@ -1,0 +1,62 @@
+package physical
+
+import (
+	"slices"
+
+	"github.com/mullion/mullion/internal/expr"
+	"github.com/mullion/mullion/internal/plan/logical"
+	"github.com/mullion/mullion/record"
+)
+
+// pruneColumns stops computing the columns that nothing reads:
+//
+//	CREATE VIEW priced AS SELECT country, price * rate AS euros FROM orders;
+//	SELECT country, COUNT(*) FROM priced GROUP BY country
+//
+// never multiplies. Such a column becomes a NULL in its place, so no other column moves; what a shuffle
+// leaves out of the rest is decided with the shuffle.
+func pruneColumns(r *rewriter, n *logical.Node) *logical.Node {
+	op := movable(n)
+	if op == nil || len(r.consumers[n]) == 0 {
+		return nil
+	}
+	var read []int
+	for _, consumer := range r.consumers[n] {
+		columns, all := columnsRead(consumer)
+		if all {
+			return nil
+		}
+		read = append(read, columns...)
+	}
+
+	pruned := &logical.Calc{Filter: op.Filter, Columns: slices.Clone(op.Columns)}
+	changed := false
+	for i, column := range op.Columns {
+		if !trivial(column.Value) && !slices.Contains(read, i) {
+			pruned.Columns[i].Value = logical.Expr{Node: expr.Literal(record.Value{}, column.Value.Type)}
+			changed = true
+		}
+	}
+	if !changed {
+		return nil
+	}
+	return r.add(n, pruned, r.copies[n.Input()])
+}
+
+// columnsRead lists the columns of its input that a node needs, unless it needs all.
+func columnsRead(n *logical.Node) (columns []int, all bool) {
+	switch op := n.Op.(type) {
+	case *logical.Calc:
+		if op.Filter.Node != nil {
+			columns = op.Filter.Columns()
+		}
+		for _, column := range op.Columns {
+			columns = slices.Concat(columns, column.Value.Columns())
+		}
+		return columns, op.Columns == nil
+	case logical.Stateful:
+		_, whole := op.Reads()
+		return UsedColumns(n), whole || n.RejectsLate() // the late topic gets whole rows
+	}
+	return nil, true
+}

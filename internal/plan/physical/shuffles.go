@@ -1,0 +1,136 @@
+package physical
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/mullion/mullion/aggregates"
+	"github.com/mullion/mullion/internal/plan/logical"
+	"github.com/mullion/mullion/record"
+)
+
+// planShuffles chooses what each shuffle carries. It works from the last stage, because what a shuffle
+// must carry of the watermark depends on all that follows it.
+func (p *Plan) planShuffles() {
+	for _, stage := range slices.Backward(p.Stages) {
+		s := stage.Shuffle
+		if s == nil {
+			continue
+		}
+		s.Timed = slices.ContainsFunc(stage.Steps, func(step *Step) bool { return step.ReadsWatermark() })
+		s.EveryAdvance = seesEveryAdvance(stage)
+		for _, edge := range stage.Edges {
+			s.Timed = s.Timed || edge.To.Shuffle.Timed
+			s.EveryAdvance = s.EveryAdvance || edge.To.Shuffle.EveryAdvance
+		}
+
+		port := newPort(stage.Steps[0].Node)
+		if !s.EveryAdvance {
+			port.Combiner = combinerOf(stage.Steps[0].Node)
+		}
+		s.Ports = []*Port{port}
+	}
+}
+
+// seesEveryAdvance reports whether a stage's results depend on the steps in which its watermark rises.
+// They do if a window fires before it closes, or if one step's firings meet the timers of another.
+func seesEveryAdvance(stage *Stage) bool {
+	followsTimers := make([]bool, len(stage.Steps))
+	for i, step := range stage.Steps {
+		if window, isWindow := step.Op.(*logical.Window); isWindow && !window.Shape(&step.Input().Properties).OnlyOnClose() {
+			return true
+		}
+		for _, from := range step.Upstream {
+			followsTimers[i] = followsTimers[i] || followsTimers[from.Step.Index] || from.Step.ReadsWatermark()
+		}
+		if followsTimers[i] && step.ReadsWatermark() {
+			return true
+		}
+	}
+	return false
+}
+
+func newPort(n *logical.Node) *Port {
+	op, schema := n.Op.(logical.Stateful), n.Input().Schema
+	port := &Port{Schema: schema, Key: op.GroupKey(), Needed: UsedColumns(n), WholeWhenLate: n.RejectsLate()}
+	if _, whole := op.Reads(); whole {
+		port.Needed = byName(schema, allColumns(schema))
+	}
+	if port.WholeWhenLate {
+		port.Others = slices.DeleteFunc(byName(schema, allColumns(schema)), func(column int) bool { return slices.Contains(port.Needed, column) })
+	}
+	return port
+}
+
+// UsedColumns lists the columns of its input that a stateful node looks at, in the order of their names.
+func UsedColumns(n *logical.Node) []int {
+	op, schema := n.Op.(logical.Stateful), n.Input().Schema
+	read, _ := op.Reads()
+	// A fold also reads its own columns, which follow the input's.
+	read = slices.DeleteFunc(read, func(column int) bool { return column >= len(schema) })
+	return byName(schema, slices.Concat(read, op.GroupKey()))
+}
+
+func byName(schema record.Schema, columns []int) []int {
+	slices.SortFunc(columns, func(a, b int) int { return cmp.Or(cmp.Compare(schema[a].Name, schema[b].Name), cmp.Compare(a, b)) })
+	return slices.Compact(columns)
+}
+
+func allColumns(schema record.Schema) []int {
+	columns := make([]int, len(schema))
+	for i := range columns {
+		columns[i] = i
+	}
+	return columns
+}
+
+// combinerOf returns nil unless combining rows before the node gives the result of sending each.
+func combinerOf(n *logical.Node) *Combiner {
+	in := n.Input()
+	switch op := n.Op.(type) {
+	case *logical.Aggregate:
+		if !in.Updating() && !op.EveryChange && op.TTL == 0 && aggregates.Combinable(logical.CallShapes(op.Select.Calls)) {
+			return &Combiner{Calls: callsOf(&op.Select)}
+		}
+	case *logical.Window:
+		if pane, combines := op.Shape(&in.Properties).Panes(); combines {
+			return &Combiner{Calls: callsOf(op.Select), Pane: pane}
+		}
+	}
+	return nil
+}
+
+// groupWatermarks finds the sources whose watermarks meet.
+func (p *Plan) groupWatermarks() {
+	feeds := map[*logical.Node][]*Source{}
+	for _, source := range p.Sources {
+		feeds[source.Stage.Steps[0].Node] = []*Source{source}
+	}
+	for _, n := range p.Nodes {
+		for _, input := range n.Inputs {
+			feeds[n] = mergeSources(feeds[n], feeds[input])
+		}
+	}
+	for step := range p.Steps() {
+		if !step.ReadsWatermark() {
+			continue
+		}
+		merged := &WatermarkGroup{Sources: feeds[step.Node], Shuffled: step.Stage.Shuffle != nil}
+		var apart []*WatermarkGroup
+		for _, group := range p.WatermarkGroups {
+			if slices.ContainsFunc(group.Sources, func(s *Source) bool { return slices.Contains(feeds[step.Node], s) }) {
+				merged.Sources = mergeSources(merged.Sources, group.Sources)
+				merged.Shuffled = merged.Shuffled || group.Shuffled
+			} else {
+				apart = append(apart, group)
+			}
+		}
+		p.WatermarkGroups = append(apart, merged)
+	}
+}
+
+func mergeSources(a, b []*Source) []*Source {
+	merged := slices.Concat(a, b)
+	slices.SortFunc(merged, func(a, b *Source) int { return cmp.Compare(a.Stage.Index, b.Stage.Index) })
+	return slices.Compact(merged)
+}
