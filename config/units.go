@@ -11,58 +11,25 @@ import (
 
 	"github.com/dustin/go-humanize"
 
+	"github.com/mullion/mullion/internal/duration"
 	"github.com/mullion/mullion/internal/suggest"
 	"github.com/mullion/mullion/record"
 )
 
 const (
-	day = 24 * time.Hour
-	// maxDays keeps sums of times and durations far from overflow.
-	maxDays = 36500
+	day     = 24 * time.Hour
+	maxDays = duration.MaxDays
 )
 
 var (
 	bareNumber   = regexp.MustCompile(`^[-+]?\d+(\.\d+)?$`)
-	withDays     = regexp.MustCompile(`^([-+]?)([\d.]+)d(\d.*)?$`)
 	calendarSpan = regexp.MustCompile(`^(\d{1,9})(w|mo)$`)
 	decimalType  = regexp.MustCompile(`^decimal\((\d{1,9}),(\d{1,9})\)$`)
 )
 
 // ParseDuration reads a duration as a pipeline file spells it: Go's, with days
 // in front, in whole milliseconds.
-func ParseDuration(text string) (time.Duration, error) {
-	d, err := time.ParseDuration(text)
-	if parts := withDays.FindStringSubmatch(text); parts != nil {
-		d, err = addDays(parts[1], parts[2], parts[3])
-	}
-	switch {
-	case err != nil && bareNumber.MatchString(text):
-		return 0, fmt.Errorf("%.20s has no unit; write a duration such as %s", text, quote(text+"s"))
-	case calendarSpan.MatchString(text):
-		return 0, fmt.Errorf(`only the sizes of windows take weeks and months; write %s in days, such as "7d"`, text)
-	case err != nil:
-		return 0, fmt.Errorf(`%s is not a duration; write a number and one of ms, s, m, h and d, such as "90s" or "1d12h"`, quote(text))
-	case d.Abs() > maxDays*day:
-		return 0, fmt.Errorf("%s is too long; the most is %dd", quote(text), maxDays)
-	case d%time.Millisecond != 0:
-		return 0, fmt.Errorf("%s is not a whole number of milliseconds, which times are kept in", quote(text))
-	}
-	return d, nil
-}
-
-func addDays(sign, days, rest string) (time.Duration, error) {
-	hours, err := time.ParseDuration(days + "h")
-	if err != nil {
-		return 0, err
-	}
-	d, err := time.ParseDuration("0s" + rest)
-	const tooLong = maxDays + 1
-	d = min(d, tooLong*day) + 24*min(hours, tooLong*time.Hour)
-	if sign == "-" {
-		d = -d
-	}
-	return d, err
-}
+func ParseDuration(text string) (time.Duration, error) { return duration.Parse(text) }
 
 func parseSpan(text string) (Span, error) {
 	var span Span

@@ -235,10 +235,11 @@ func decimalArithmetic(operator string, usual func([]*Node) record.Type, compute
 
 func decimalOperation(operator string, t record.Type, compute decimalComputation) binaryOperation {
 	precision, scale := t.Precision, t.Scale
+	holdsAny := precision == record.MaxPrecision
 	return func(x, y record.Value) (record.Value, error) {
 		result, ok := compute(x.Decimal(), y.Decimal(), scale)
 		switch {
-		case ok && result.Fits(precision):
+		case ok && (holdsAny || result.Fits(precision)):
 			return result.Value(), nil
 		case operator == "/" && y.Decimal().Sign() == 0:
 			return null, errDivisionByZero

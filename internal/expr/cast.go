@@ -13,7 +13,8 @@ func init() {
 	//
 	//   - a number, or a string or json that holds one, to any number. Towards an
 	//     int it cuts the fraction, and towards a decimal it rounds half away from zero;
-	//   - a timestamp or a time to another precision, and a date to its midnight in UTC;
+	//   - a timestamp or a time to another precision, a date to its midnight
+	//     in UTC, and a time to that time of 1970-01-01 in UTC;
 	//   - anything to plain json, as a sink would write it;
 	//   - an array to an array, element by element;
 	//   - a null of no type to anything.
@@ -96,6 +97,8 @@ func caster(from, to record.Type) unaryOperation {
 		return func(v record.Value) (record.Value, error) { return to.Timestamp(v.Int(), v.Nanos()), nil }
 	case to.Kind == record.KindTimestamp && from.Kind == record.KindDate:
 		return func(v record.Value) (record.Value, error) { return to.Timestamp(v.Int()*record.MillisPerDay, 0), nil }
+	case to.Kind == record.KindTimestamp && from.Kind == record.KindTime:
+		return func(v record.Value) (record.Value, error) { return to.Timestamp(v.Int(), 0), nil }
 	case to.Kind == record.KindTime && from.Kind == record.KindTime:
 		return func(v record.Value) (record.Value, error) { return to.Time(v.Int()), nil }
 	case isTypedArray(to) && anArray.admits(from):

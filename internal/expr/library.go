@@ -100,8 +100,10 @@ func (f function) repeated() function {
 	return f
 }
 
-func (f function) returns(t record.Type) function {
-	return f.derives(func([]*Node) record.Type { return t })
+func (f function) returns(t record.Type) function { return f.derives(always(t)) }
+
+func always(t record.Type) func([]*Node) record.Type {
+	return func([]*Node) record.Type { return t }
 }
 
 // derives computes the usual type of the result from the arguments.

@@ -74,10 +74,12 @@ func typeOfSecond(args []*Node) record.Type { return args[1].Type }
 func checkAlternatives(call *Node) error { return checkSameType(call, call.Args...) }
 
 // checkSameType refuses arguments that do not have the type of the call's result.
-func checkSameType(call *Node, args ...*Node) error {
+func checkSameType(call *Node, args ...*Node) error { return checkAllOfType(call, call.Type, args) }
+
+func checkAllOfType(call *Node, want record.Type, args []*Node) error {
 	for _, arg := range args {
-		if arg.Type != call.Type {
-			return fmt.Errorf("the function %s is given both %s and %s", call.Function, call.Type, arg.Type)
+		if arg.Type != want {
+			return fmt.Errorf("the function %s is given both %s and %s", call.Function, want, arg.Type)
 		}
 	}
 	return nil

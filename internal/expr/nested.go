@@ -11,8 +11,8 @@ func init() {
 	register("row_field", takes(ofKind(record.KindRow), aString).derives(typeOfField).checks(checkField).neverFails().
 		compiles(compileRowField))
 	// element_at(array, position) counts from 0, or from the end for a negative position. What is not there is null.
-	register("element_at", takes(anArray, anInt).derives(elementOfFirst).
-		safeIf(func(call *Node) bool { return call.Args[0].Type.Kind == record.KindArray }).compiles(compileElementAt))
+	register("element_at", takes(anArray, anInt).derives(elementOfFirst).safeIf(isOfNativeArray).
+		compiles(compileElementAt))
 
 	// map_value(map, key) is null for a key that is not there.
 	register("map_value", takes(aMap, anything).derives(elementOfFirst).checks(checkKey).neverFails().binary(mapValue))
