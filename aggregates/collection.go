@@ -54,7 +54,7 @@ type entries struct {
 func (e entries) view() statestore.MapView[[]byte, []byte] { return e.site.view(e.group, e.name) }
 
 func (c *site) view(g *Group, name string) statestore.MapView[[]byte, []byte] {
-	return statestore.NewMapView[[]byte, []byte](c.scopeOf(g), name, lentBytes{}, lentBytes{})
+	return statestore.NewMapView(c.scopeOf(g), name, statestore.SharedBytes, statestore.SharedBytes)
 }
 
 // A place is where a key is or would go. It saves a second search, and holds until the next change.
@@ -151,12 +151,6 @@ func (e entries) from(key []byte) iter.Seq2[[]byte, []byte] {
 		}
 	}
 }
-
-// lentBytes is statestore.Bytes without the copy.
-type lentBytes struct{}
-
-func (lentBytes) Append(dst, b []byte) ([]byte, error) { return append(dst, b...), nil }
-func (lentBytes) Decode(src []byte) ([]byte, error)    { return src, nil }
 
 func storedValue(stored []byte) record.Value {
 	r := record.NewReader(stored)

@@ -3,6 +3,7 @@ package statestore
 import (
 	"bytes"
 	"encoding/json"
+	"slices"
 
 	"github.com/mullion/mullion/record"
 )
@@ -23,6 +24,8 @@ var (
 	Rows    Codec[record.Row]   = rowCodec{}
 	Strings Codec[string]       = stringCodec{}
 	Bytes   Codec[[]byte]       = bytesCodec{}
+	// SharedBytes is Bytes without the copy: what it decodes may be kept, but must not be modified.
+	SharedBytes Codec[[]byte] = sharedBytesCodec{}
 	// Nothing is for the values of a set.
 	Nothing Codec[struct{}] = nothingCodec{}
 )
@@ -84,6 +87,10 @@ type bytesCodec struct{}
 
 func (bytesCodec) Append(dst, b []byte) ([]byte, error) { return append(dst, b...), nil }
 func (bytesCodec) Decode(src []byte) ([]byte, error)    { return bytes.Clone(src), nil }
+
+type sharedBytesCodec struct{ bytesCodec }
+
+func (sharedBytesCodec) Decode(src []byte) ([]byte, error) { return slices.Clip(src), nil }
 
 type nothingCodec struct{}
 

@@ -21,12 +21,14 @@ type deduplicate struct {
 }
 
 type seenCell struct {
+	// latest is the highest event time of the key's rows, if there is a TTL.
 	latest int64
 	// row is the stored form of the last row. keep: first has no need of it.
 	row []byte
 }
 
-// New returns the operator of a deduplicate step.
+// New returns the operator of a deduplicate step. It is also a KeyCopier. A change or an expiry emits at most
+// one change, so its output is never paused.
 func New(spec Spec, env operator.Env) operator.Operator { return newDeduplicate(spec, env) }
 
 func newDeduplicate(spec Spec, env operator.Env) *deduplicate {
@@ -38,6 +40,9 @@ func newDeduplicate(spec Spec, env operator.Env) *deduplicate {
 
 func (d *deduplicate) Receive(c *record.Change) error {
 	key := d.KeyOf(c.New)
+	if err := keyed.CheckGroupKey(key); err != nil {
+		return d.Host.Reject(c, err)
+	}
 	if !d.keepLast && d.seen.Get(key) != nil {
 		d.Counters.Duplicates++
 		return nil
@@ -78,6 +83,13 @@ func (d *deduplicate) Expire(key []byte) error {
 	}
 	d.before = keyed.AppendStored(d.before[:0], d.seen.Get(key).row)
 	return d.EmitUpdating(d.before, nil)
+}
+
+func (d *deduplicate) CopyKeys(from statestore.Region, selected func(key []byte) bool, yield func() error) error {
+	if err := d.CopyBase(from, selected, yield); err != nil {
+		return err
+	}
+	return d.seen.CopyFrom(from, selected, nil, yield)
 }
 
 // seenCodec stores the highest event time, then the row.

@@ -2,6 +2,7 @@ package groupagg
 
 import (
 	"bytes"
+	"fmt"
 	"unsafe"
 
 	"github.com/mullion/mullion/aggregates"
@@ -23,18 +24,18 @@ type aggregate struct {
 	changed     []changedGroup
 	changedKeys []byte
 
-	half                   record.Change
 	results, before, after record.Row
 	stored                 []byte
 }
 
 type aggregateCell struct {
-	group  aggregates.Group
+	group aggregates.Group
+	// latest is the highest event time of the group's rows, if there is a TTL.
 	latest int64
-	// emitted is the stored form of the entries that downstream holds, if live.
+	// emitted is the stored form of the entries that downstream holds, if hasEmitted.
 	// Recomputing them could give another row, were a user's function impure.
-	emitted []byte
-	live    bool
+	emitted    []byte
+	hasEmitted bool
 	// changed is never stored, as Drain comes before every commit.
 	changed bool
 }
@@ -45,32 +46,45 @@ type changedGroup struct {
 	keyEnd int
 }
 
-// New returns the operator of an aggregate step. It is also a Drainer
-// and a PartialReceiver.
+// New returns the operator of an aggregate step. It is also a Drainer, a PartialReceiver and a KeyCopier.
 func New(spec Spec, env operator.Env) operator.Operator { return newAggregate(spec, env) }
 
 func newAggregate(spec Spec, env operator.Env) *aggregate {
 	set := aggregates.NewSet(env.Region, spec.Calls(env.Counters), func() { env.Counters.Overflows++ })
 	return &aggregate{
-		Base: keyed.NewBase(spec.Grouping, env), set: set, selected: spec.Select(env.Counters), everyChange: spec.EveryChange,
-		groups: statestore.NewCells[aggregateCell](env.Region, keyed.GroupsTag, aggregateCodec{set}),
-		before: record.Row{}, after: record.Row{},
+		Base:        keyed.NewBase(spec.Grouping, env),
+		set:         set,
+		selected:    spec.Select(env.Counters),
+		everyChange: spec.EveryChange,
+		groups:      statestore.NewCells[aggregateCell](env.Region, keyed.GroupsTag, aggregateCodec{set}),
+		// A result may have no fields, and a nil row would mean that there is none.
+		before: record.Row{},
+		after:  record.Row{},
 	}
 }
 
 func (a *aggregate) Receive(c *record.Change) error {
 	if a.ChangesGroup(c) {
-		return keyed.ReceiveHalves(a, c, &a.half)
+		return a.ReceiveHalves(a, c)
 	}
 	key := a.KeyOf(keyed.EitherRow(c))
+	if err := keyed.CheckGroupKey(key); err != nil {
+		return a.Host.Reject(c, err)
+	}
+	if a.set.ChecksKeys() {
+		if ofOld, ofNew := a.checkKeys(c.Old), a.checkKeys(c.New); ofOld != nil || ofNew != nil {
+			return a.Reject(a, c, ofOld, ofNew)
+		}
+	}
 	var cell *aggregateCell
 	if c.New != nil {
 		cell, _ = a.groups.Upsert(key)
 	} else {
 		cell = a.groups.Edit(key)
 	}
-	created := cell == nil || cell.group.Rows == 0
-	if c.Old != nil && created {
+	// An emptied group keeps its cell until its deletion has been emitted.
+	empty := cell == nil || cell.group.Rows == 0
+	if c.Old != nil && empty {
 		a.Counters.OrphanRetractions++
 		if c.New == nil {
 			return nil
@@ -81,7 +95,7 @@ func (a *aggregate) Receive(c *record.Change) error {
 		}
 	}
 	if c.New != nil {
-		a.RefreshTTL(key, &cell.latest, created, c.NewTime)
+		a.RefreshTTL(key, &cell.latest, empty, c.NewTime)
 		if err := a.set.Accumulate(&cell.group, c.New, a.Region.Arrival()); err != nil {
 			return a.WrapError(key, err)
 		}
@@ -93,13 +107,46 @@ func (a *aggregate) Receive(c *record.Change) error {
 	return a.noteChange(key, cell)
 }
 
+func (a *aggregate) checkKeys(row record.Row) error {
+	if row == nil {
+		return nil
+	}
+	// An argument that fails here fails again when the row is applied, and must be counted once.
+	failed := a.Counters.FailedExpressions
+	err := a.set.CheckKeys(row)
+	a.Counters.FailedExpressions = failed
+	return err
+}
+
 func (a *aggregate) ReceivePartial(key []byte, time int64, partial *aggregates.Group) error {
+	if err := keyed.CheckGroupKey(key); err != nil {
+		return a.rejectPartial(key, time, partial.Rows, err)
+	}
 	cell, _ := a.groups.Upsert(key)
 	a.RefreshTTL(key, &cell.latest, cell.group.Rows == 0, time)
 	if err := a.set.MergePartial(&cell.group, partial); err != nil {
 		return a.WrapError(key, err)
 	}
 	return a.noteChange(key, cell)
+}
+
+// rejectPartial rejects combined rows as one row with their key, which is all that is left of them.
+func (a *aggregate) rejectPartial(key []byte, time, rows int64, cause error) error {
+	row := make(record.Row, len(a.Input))
+	r := record.NewReader(key)
+	for _, field := range a.Key {
+		row[field] = r.Value()
+	}
+	cause = fmt.Errorf("%w (combined rows: %d)", cause, rows)
+	return a.Host.Reject(&record.Change{New: row, NewTime: time}, cause)
+}
+
+func (a *aggregate) CopyKeys(from statestore.Region, selected func(key []byte) bool, yield func() error) error {
+	if err := a.CopyBase(from, selected, yield); err != nil {
+		return err
+	}
+	copyViews := func(_ []byte, cell *aggregateCell) error { return a.set.CopyViews(&cell.group, from, yield) }
+	return a.groups.CopyFrom(from, selected, copyViews, yield)
 }
 
 func (a *aggregate) AdvanceWatermark(watermark int64) error { return a.AdvanceTTL(watermark, a) }
@@ -119,7 +166,7 @@ func (a *aggregate) Expire(key []byte) error {
 
 func (a *aggregate) noteChange(key []byte, cell *aggregateCell) error {
 	if a.everyChange {
-		return a.publish(key, cell)
+		return a.emitResult(key, cell)
 	}
 	if !cell.changed {
 		cell.changed = true
@@ -130,26 +177,30 @@ func (a *aggregate) noteChange(key []byte, cell *aggregateCell) error {
 }
 
 // Drain emits the groups that changed since the last commit, in the order in which they first did.
+//
+// It needs no cursor. It emits one change for each of those groups, and their cells count toward the size at
+// which the store asks for a commit.
 func (a *aggregate) Drain() error {
 	keyStart := 0
 	for _, g := range a.changed {
 		g.cell.changed = false
-		if err := a.publish(a.changedKeys[keyStart:g.keyEnd], g.cell); err != nil {
+		if err := a.emitResult(a.changedKeys[keyStart:g.keyEnd], g.cell); err != nil {
 			return err
 		}
 		keyStart = g.keyEnd
 	}
 	clear(a.changed)
-	a.changed, a.changedKeys = a.changed[:0], a.changedKeys[:0]
+	a.changed = a.changed[:0]
+	a.changedKeys = a.changedKeys[:0]
 	return nil
 }
 
-// publish emits the difference between a group's result and what it last
+// emitResult emits the difference between a group's result and what it last
 // emitted, and deletes the group if it is empty.
-func (a *aggregate) publish(key []byte, cell *aggregateCell) error {
+func (a *aggregate) emitResult(key []byte, cell *aggregateCell) error {
 	if cell.group.Rows == 0 {
 		defer a.groups.Delete(key)
-		if !cell.live {
+		if !cell.hasEmitted {
 			return nil
 		}
 		a.before = keyed.AppendStored(keyed.AppendStored(a.before[:0], key), cell.emitted)
@@ -160,7 +211,7 @@ func (a *aggregate) publish(key []byte, cell *aggregateCell) error {
 	}
 	a.stored = record.AppendRow(a.stored[:0], a.after[len(a.Key):])
 	var before record.Row
-	if cell.live {
+	if cell.hasEmitted {
 		if bytes.Equal(a.stored, cell.emitted) {
 			return nil
 		}
@@ -168,13 +219,15 @@ func (a *aggregate) publish(key []byte, cell *aggregateCell) error {
 		before = a.before
 	}
 	err := a.EmitUpdating(before, a.after)
-	cell.emitted, cell.live = append(cell.emitted[:0], a.stored...), true
+	cell.emitted = append(cell.emitted[:0], a.stored...)
+	cell.hasEmitted = true
 	return err
 }
 
 // compute leaves the group's output row in a.after.
 func (a *aggregate) compute(key []byte, cell *aggregateCell) (err error) {
-	if a.results, err = a.set.Results(keyed.AppendStored(a.results[:0], key), &cell.group); err != nil {
+	a.results, err = a.set.Results(keyed.AppendStored(a.results[:0], key), &cell.group)
+	if err != nil {
 		return err
 	}
 	a.after = append(a.after[:0], a.results[:len(a.Key)]...)
@@ -195,7 +248,8 @@ func (c aggregateCodec) Decode(src []byte, cell *aggregateCell) error {
 	r := record.NewReader(src)
 	cell.latest = r.Int()
 	err := c.set.Decode(&r, &cell.group)
-	cell.emitted, cell.live = bytes.Clone(r.Rest()), true
+	cell.emitted = bytes.Clone(r.Rest())
+	cell.hasEmitted = true // Drain came before the commit that stored it.
 	return err
 }
 

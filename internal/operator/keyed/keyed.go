@@ -1,10 +1,11 @@
 // Package keyed holds what the operators groupagg, topn and dedup share: rows divided into groups by a
 // key, and groups that expire.
 //
-// Each of them keeps two collections in its region:
+// Each of them keeps these collections in its region:
 //
 //	01 key    a group's cell; the key is the group's fields, as record.AppendFields writes them
 //	02        the timers at which groups expire
+//	03 n      a top's paused output, and the changes that wait behind it
 package keyed
 
 import (
@@ -21,6 +22,7 @@ import (
 const (
 	GroupsTag byte = 1
 	timersTag byte = 2
+	PausedTag byte = 3
 )
 
 // Grouping says how a step divides its input, and how long it keeps a group.
@@ -39,8 +41,8 @@ type Base struct {
 	// Timers holds one timer for each group that can expire.
 	Timers *statestore.Timers
 
-	key []byte
-	out record.Change
+	key       []byte
+	half, out record.Change
 }
 
 // NewBase returns the base of a new operator.
@@ -59,15 +61,15 @@ func (b *Base) ChangesGroup(c *record.Change) bool {
 	return c.Old != nil && c.New != nil && !c.Old.EqualAt(c.New, b.Key)
 }
 
-// ReceiveHalves passes an update to an operator as a deletion and an insertion. Half is a buffer for them.
-func ReceiveHalves(o operator.Operator, c *record.Change, half *record.Change) error {
+// ReceiveHalves passes an update to an operator as a deletion and an insertion.
+func (b *Base) ReceiveHalves(o operator.Operator, c *record.Change) error {
 	deletion, insertion := c.Split()
-	*half = deletion
-	if err := o.Receive(half); err != nil {
+	b.half = deletion
+	if err := o.Receive(&b.half); err != nil {
 		return err
 	}
-	*half = insertion
-	return o.Receive(half)
+	b.half = insertion
+	return o.Receive(&b.half)
 }
 
 // EitherRow returns a row of c, for its key.
@@ -78,12 +80,28 @@ func EitherRow(c *record.Change) record.Row {
 	return c.Old
 }
 
-// EmitUpdating emits a change of a result that has no event time of its own.
-// It gets the earliest that is not behind the watermark.
+// UpdateTime returns the event time for a result that has none of its own: the earliest that is not behind the
+// watermark.
+func (b *Base) UpdateTime() int64 {
+	return min(max(b.Watermark, record.MinTimestamp), record.MaxTimestamp-1) + 1
+}
+
+// EmitUpdating emits a change at the UpdateTime.
 func (b *Base) EmitUpdating(before, after record.Row) error {
-	time := min(max(b.Watermark, record.MinTimestamp), record.MaxTimestamp-1) + 1
+	return b.EmitAt(b.UpdateTime(), before, after)
+}
+
+// EmitAt emits a change with the given event time.
+func (b *Base) EmitAt(time int64, before, after record.Row) error {
 	b.out = record.Change{Old: before, New: after, OldTime: time, NewTime: time}
 	return b.Host.Emit(&b.out)
+}
+
+// CopyBase is the start of an operator's CopyKeys. It copies the timers of the selected groups, and puts new
+// rows after the source's in the order of arrival.
+func (b *Base) CopyBase(from statestore.Region, selected func(key []byte) bool, yield func() error) error {
+	b.Region.RaiseArrivals(from)
+	return b.Timers.CopyFrom(from, selected, yield)
 }
 
 // WrapError adds the group's key to an error.

@@ -1,6 +1,9 @@
 package keyed
 
-import "github.com/mullion/mullion/record"
+import (
+	"github.com/mullion/mullion/internal/operator"
+	"github.com/mullion/mullion/record"
+)
 
 // Expiry returns when a group expires, given the highest event time of its rows. Without a TTL that is
 // record.EndOfTime.
@@ -50,7 +53,14 @@ func (b *Base) AdvanceTTL(watermark int64, groups Expirer) error {
 
 // FireTimers expires the groups that the watermark has reached, in time order.
 func (b *Base) FireTimers(groups Expirer) error {
+	resumer, _ := groups.(operator.Resumer)
 	for {
+		// The last expiry may have paused its output, and so may a change that came during the last Yield.
+		if resumer != nil {
+			if err := resumer.Resume(); err != nil {
+				return err
+			}
+		}
 		time, key, due := b.Timers.Pop(b.Watermark)
 		if !due {
 			return nil

@@ -6,6 +6,7 @@ import (
 
 	"github.com/mullion/mullion/internal/format"
 	"github.com/mullion/mullion/internal/operator"
+	"github.com/mullion/mullion/internal/operator/paused"
 	"github.com/mullion/mullion/record"
 	"github.com/mullion/mullion/statestore"
 )
@@ -15,102 +16,191 @@ import (
 // gives each delete the primary key by which it is shuffled and applied.
 type index struct {
 	layout  format.EventLayout
-	host    operator.Host
+	env     operator.Env
 	entries *statestore.OrderedCells[entry]
+	paused  *paused.Queue[job]
 
-	oldEntry, newEntry, from, to []byte
-	row                          record.Row
-	change                       record.Change
+	// These buffers are reused from event to event.
+	keys   entryKeys
+	row    record.Row
+	change record.Change
 }
 
-// NewIndex returns the operator that stands first after a source that
-// NeedsIndex. It takes and emits raw events.
+// entryKeys are the keys of the index that one event touches.
+type entryKeys struct {
+	// old and new are the entries of the event's halves. One is empty if its half is absent.
+	old, new []byte
+	// [from, to) has all entries of the event's Kafka key.
+	from, to []byte
+}
+
+// NewIndex returns the operator that stands first after a source that NeedsIndex. It takes and emits raw
+// events. It is also a Resumer, and a KeyCopier whose keys are the bytes of Kafka keys.
 func NewIndex(layout format.EventLayout, env operator.Env) operator.Operator {
-	return &index{layout: layout, host: env.Host, entries: statestore.NewOrderedCells(env.Region, cellsTag, entryCodec{})}
+	return &index{
+		layout:  layout,
+		env:     env,
+		entries: statestore.NewOrderedCells(env.Region, cellsTag, entryCodec{}),
+		paused:  paused.NewQueue[job](env.Region, pausedTag, jobCodec{}),
+	}
 }
 
-func (x *index) AdvanceWatermark(int64) error { return nil }
+func (x *index) AdvanceWatermark(int64) error { return x.Resume() }
 
 func (x *index) Receive(c *record.Change) error {
-	event := c.New
-	if event == nil {
-		event = c.Old
+	keys := x.keysOf(c)
+	ofOld, ofNew := checkEntryKey(keys.old), checkEntryKey(keys.new)
+	if ofOld != nil || ofNew != nil {
+		return reject(x, x.env.Host, c, ofOld, ofNew)
 	}
-	if event[x.layout.KafkaKey()].IsNull() {
-		return x.host.Emit(c)
-	}
-	x.newEntry = x.newEntry[:0]
-	if c.New != nil {
-		x.newEntry = x.appendEntry(x.newEntry, c.New)
-	}
-	if c.Old != nil {
-		if err := x.delete(c.Old, c.OldTime); err != nil {
+	var at cursor
+	if x.paused.Empty() {
+		if done, err := x.apply(c, keys, &at); done || err != nil {
 			return err
 		}
 	}
-	if c.New == nil {
-		return nil
+	x.paused.Push(job{event: paused.EncodeChange(c), cursor: at})
+	return nil
+}
+
+func checkEntryKey(key []byte) error {
+	return statestore.CheckKey("the Kafka key with the primary key", len(key))
+}
+
+func (x *index) kafkaKey(c *record.Change) record.Value {
+	if c.New != nil {
+		return c.New[x.layout.KafkaKey()]
 	}
-	if held := x.entries.Get(x.newEntry); held == nil || held.deleted {
-		held, _ = x.entries.Upsert(x.newEntry)
+	return c.Old[x.layout.KafkaKey()]
+}
+
+// keysOf returns the keys of an event, which are valid until the next call. With no Kafka key it has none.
+func (x *index) keysOf(c *record.Change) *entryKeys {
+	k := &x.keys
+	*k = entryKeys{old: k.old[:0], new: k.new[:0], from: k.from[:0], to: k.to[:0]}
+	kafkaKey := x.kafkaKey(c)
+	if kafkaKey.IsNull() {
+		return k
+	}
+	if c.Old != nil {
+		k.from = record.AppendValue(k.from, kafkaKey)
+		k.to = append(append(k.to, k.from...), 0xFF) // above the tag of any value
+		k.old = record.AppendFields(append(k.old, k.from...), c.Old, x.layout.PrimaryKey)
+	}
+	if c.New != nil {
+		k.new = record.AppendFields(record.AppendValue(k.new, kafkaKey), c.New, x.layout.PrimaryKey)
+	}
+	return k
+}
+
+// apply does one slice of an event's work, and moves the cursor if there is more.
+func (x *index) apply(c *record.Change, keys *entryKeys, at *cursor) (done bool, err error) {
+	if x.kafkaKey(c).IsNull() {
+		return true, x.env.Host.Emit(c)
+	}
+	if c.Old != nil {
+		if done, err := x.delete(c, keys, at); !done || err != nil {
+			return false, err
+		}
+	}
+	if c.New == nil {
+		return true, nil
+	}
+	if held := x.entries.Get(keys.new); held == nil || held.deleted {
+		held, _ = x.entries.Upsert(keys.new)
 		held.deleted = false
 	}
 	_, x.change = c.Split()
-	return x.host.Emit(&x.change)
+	return true, x.env.Host.Emit(&x.change)
 }
 
-func (x *index) appendEntry(dst []byte, event record.Row) []byte {
-	return record.AppendFields(record.AppendValue(dst, event[x.layout.KafkaKey()]), event, x.layout.PrimaryKey)
-}
-
-func (x *index) delete(old record.Row, time int64) error {
-	x.oldEntry = x.appendEntry(x.oldEntry[:0], old)
-	x.from = record.AppendValue(x.from[:0], old[x.layout.KafkaKey()])
-	x.to = append(append(x.to[:0], x.from...), 0xFF) // above the tag of any value
-	if x.namesItsRow(old) {
-		x.forget(old)
-		x.change = record.Change{Old: old, OldTime: time}
-		return x.host.Emit(&x.change)
+// delete does one slice of the work of an event's old half.
+func (x *index) delete(c *record.Change, keys *entryKeys, at *cursor) (done bool, err error) {
+	switch {
+	case at.phase != notStarted:
+	case x.namesItsRow(c.Old, keys.old):
+		if err := x.deleteRow(c, keys.old); err != nil {
+			return false, err
+		}
+		at.phase = findingLiveRow
+	default:
+		at.phase = deletingAllRows
 	}
-	x.row = append(x.row[:0], old...)
-	for key := range x.entries.Ascend(x.from, x.to) {
-		if bytes.Equal(key, x.newEntry) {
+	if at.phase == deletingAllRows {
+		return x.deleteAllRows(c, keys, at)
+	}
+	return x.dropMarks(keys, at), nil
+}
+
+// deleteRow deletes the one row that an event names. If its primary key looks like filler, its entry is only
+// marked, for as long as its Kafka key has other rows: were the delete delivered again and taken for filler,
+// they would all go with it.
+func (x *index) deleteRow(c *record.Change, key []byte) error {
+	if isUpdate := c.New != nil; !isUpdate && x.looksLikeFiller(c.Old) {
+		held, _ := x.entries.Upsert(key)
+		held.deleted = true
+	} else {
+		x.entries.Delete(key)
+	}
+	x.change, _ = c.Split()
+	return x.env.Host.Emit(&x.change)
+}
+
+// dropMarks deletes the marked entries of a Kafka key, if it has no others.
+func (x *index) dropMarks(keys *entryKeys, at *cursor) (done bool) {
+	var slice paused.Slice
+	if at.phase == findingLiveRow {
+		for key, held := range x.entries.Ascend(at.start(keys), keys.to) {
+			if !held.deleted {
+				return true
+			}
+			if slice.Full() {
+				at.next = key
+				return false
+			}
+			slice.Add(len(key))
+		}
+		*at = cursor{phase: droppingMarks}
+	}
+	for key := range x.entries.Ascend(at.start(keys), keys.to) {
+		if slice.Full() {
+			at.next = key
+			return false
+		}
+		slice.Add(len(key))
+		x.entries.Delete(key)
+	}
+	return true
+}
+
+// deleteAllRows deletes the rows of an event's Kafka key, other than the one that the event writes.
+func (x *index) deleteAllRows(c *record.Change, keys *entryKeys, at *cursor) (done bool, err error) {
+	var slice paused.Slice
+	x.row = append(x.row[:0], c.Old...)
+	eventSize := c.Old.Size()
+	for key := range x.entries.Ascend(at.start(keys), keys.to) {
+		if bytes.Equal(key, keys.new) {
 			continue
 		}
-		r := record.NewReader(key[len(x.from):])
+		if slice.Full() {
+			at.next = key
+			return false, nil
+		}
+		slice.Add(eventSize + len(key))
+		r := record.NewReader(key[len(keys.from):])
 		for _, i := range x.layout.PrimaryKey {
 			x.row[i] = r.Value()
 		}
 		if err := r.Err(); err != nil {
-			return err
+			return false, err
 		}
 		x.entries.Delete(key)
-		x.change = record.Change{Old: x.row, OldTime: time}
-		if err := x.host.Emit(&x.change); err != nil {
-			return err
+		x.change = record.Change{Old: x.row, OldTime: c.OldTime}
+		if err := x.env.Host.Emit(&x.change); err != nil {
+			return false, err
 		}
 	}
-	return nil
-}
-
-// forget removes the entry of a row. A deleted one that looks like filler is
-// only marked, for as long as its Kafka key has other rows: were its delete
-// delivered again and taken for filler, they would all go with it.
-func (x *index) forget(old record.Row) {
-	if isUpdate := len(x.newEntry) > 0; !isUpdate && x.looksLikeFiller(old) {
-		held, _ := x.entries.Upsert(x.oldEntry)
-		held.deleted = true
-	} else {
-		x.entries.Delete(x.oldEntry)
-	}
-	for _, held := range x.entries.Ascend(x.from, x.to) {
-		if !held.deleted {
-			return
-		}
-	}
-	for key := range x.entries.Ascend(x.from, x.to) {
-		x.entries.Delete(key)
-	}
+	return true, nil
 }
 
 func (x *index) looksLikeFiller(old record.Row) bool {
@@ -120,14 +210,14 @@ func (x *index) looksLikeFiller(old record.Row) bool {
 // namesItsRow tells a real primary key from the filler in an event that gives
 // only its Kafka key: null or, from Debezium for a NOT NULL column, "" or 0.
 // A real 0 that the index never held passes for filler. The other columns cannot
-// settle it, since they may be filled with their defaults. Nor can the number of
+// decide it, since they may be filled with their defaults. Nor can the number of
 // rows under the Kafka key: a second snapshot leaves two under a unique one.
-func (x *index) namesItsRow(old record.Row) bool {
+func (x *index) namesItsRow(old record.Row, key []byte) bool {
 	if !x.looksLikeFiller(old) {
 		return true
 	}
 	given := slices.ContainsFunc(x.layout.PrimaryKey, func(i int) bool { return !old[i].IsNull() })
-	return given && x.entries.Get(x.oldEntry) != nil
+	return given && x.entries.Get(key) != nil
 }
 
 func isBlank(v record.Value) bool {
@@ -137,6 +227,7 @@ func isBlank(v record.Value) bool {
 	return v.Text() == "" && v.Int() == 0
 }
 
+// An entry stands for one row. It is only marked as deleted in the case that deleteRow describes.
 type entry struct{ deleted bool }
 
 type entryCodec struct{}

@@ -1,22 +1,8 @@
-// Package normalize turns the raw events of an upsert or Debezium source into a
-// well-formed changelog, by keeping the last row for each key.
-//
-// What is retracted is always the row that was emitted, never what an event
-// says of the past. So events may be delivered twice, and need no old values.
-//
-// The table stores one cell for each row. In the forms of package record:
-//
-//	key    the fields of the primary key, or else the bytes of the Kafka key
-//	value  the event time, the Kafka key if the index holds the row or else null, the fields
-//
-// The index stores one cell for each row whose Kafka key lacks its primary key:
-//
-//	key    the Kafka key as a string value, the fields of the primary key
-//	value  the byte 0, or 1 for a deleted row whose primary key looks like filler
 package normalize
 
 import (
 	"bytes"
+	"cmp"
 	"log/slog"
 
 	"github.com/mullion/mullion/internal/format"
@@ -25,43 +11,78 @@ import (
 	"github.com/mullion/mullion/statestore"
 )
 
-const cellsTag = 0
-
+// A table holds the last row of each key. An event emits at most two changes, so its output is never paused.
 type table struct {
 	layout format.EventLayout
 	env    operator.Env
 	rows   *statestore.Cells[stored]
 	warned bool
 
-	key, encoded []byte
-	old, new     record.Row
-	change       record.Change
+	// These buffers are reused from event to event.
+	oldKey, newKey, encoded []byte
+	old, new                record.Row
+	change                  record.Change
 }
 
-// New returns the operator that takes raw events and emits the declared fields.
+// New returns the operator that takes raw events and emits the declared fields. It is also a KeyCopier.
 func New(layout format.EventLayout, env operator.Env) operator.Operator {
-	return &table{layout: layout, env: env, rows: statestore.NewCells(env.Region, cellsTag, storedCodec{len(layout.Declared)})}
+	rows := statestore.NewCells(env.Region, cellsTag, storedCodec{len(layout.Declared)})
+	return &table{layout: layout, env: env, rows: rows}
 }
 
 func (t *table) AdvanceWatermark(int64) error { return nil }
 
+func (t *table) CopyKeys(from statestore.Region, selected func(key []byte) bool, yield func() error) error {
+	return t.rows.CopyFrom(from, selected, nil, yield)
+}
+
 func (t *table) Receive(c *record.Change) error {
 	if c.Old != nil && !t.layout.Keyed(c.Old) || c.New != nil && !t.layout.Keyed(c.New) {
-		return t.believe(c)
+		return t.passThrough(c)
 	}
-	if c.Old != nil && (c.New == nil || !c.Old.EqualAt(c.New, t.layout.PrimaryKey)) {
-		if err := t.delete(c.Old); err != nil {
+	deletes := c.Old != nil && (c.New == nil || !c.Old.EqualAt(c.New, t.layout.PrimaryKey))
+	var ofOld, ofNew error
+	if c.New != nil {
+		t.newKey = t.appendKey(t.newKey[:0], c.New)
+		ofNew = checkRowKey(t.newKey)
+	}
+	if deletes {
+		t.oldKey = t.appendKey(t.oldKey[:0], c.Old)
+		ofOld = checkRowKey(t.oldKey)
+	} else {
+		ofOld = ofNew // An old half has the same key.
+	}
+	if ofOld != nil || ofNew != nil {
+		return reject(t, t.env.Host, c, ofOld, ofNew)
+	}
+	if deletes {
+		if err := t.delete(t.oldKey, c.Old); err != nil {
 			return err
 		}
 	}
 	if c.New == nil {
 		return nil
 	}
-	return t.put(c.New, c.NewTime)
+	return t.put(t.newKey, c.New, c.NewTime)
 }
 
-// believe takes an event with no key at its word.
-func (t *table) believe(c *record.Change) error {
+func checkRowKey(key []byte) error { return statestore.CheckKey("the row's key", len(key)) }
+
+// reject hands the halves of an event that have an error to the host, and passes the other half, if any, back
+// to the operator. So an update to a key that is too long still deletes the row under its old key.
+func reject(o operator.Operator, host operator.Host, c *record.Change, ofOld, ofNew error) error {
+	if c.Old == nil || c.New == nil || ofOld != nil && ofNew != nil {
+		return host.Reject(c, cmp.Or(ofOld, ofNew))
+	}
+	deletion, insertion := c.Split()
+	if err := o.Receive(&deletion); err != nil {
+		return err
+	}
+	return o.Receive(&insertion)
+}
+
+// passThrough emits an event that has no key as it is, since no stored row can be matched to it.
+func (t *table) passThrough(c *record.Change) error {
 	t.change = *c
 	if c.Old != nil {
 		t.change.Old = c.Old[:len(t.layout.Declared)]
@@ -75,50 +96,57 @@ func (t *table) believe(c *record.Change) error {
 	return t.env.Host.Emit(&t.change)
 }
 
-func (t *table) delete(event record.Row) error {
-	held := t.rows.Get(t.keyOf(event))
+func (t *table) delete(key []byte, event record.Row) error {
+	held := t.rows.Get(key)
 	if held == nil {
 		return nil
 	}
-	owner := t.load(held)
+	old, oldTime, owner := t.load(held)
 	if by := t.owner(event); !by.IsNull() && !owner.IsNull() && !by.Equal(owner) {
 		return nil // the row has since been written under another Kafka key
 	}
-	t.rows.Delete(t.key)
+	t.rows.Delete(key)
+	t.change = record.Change{Old: old, OldTime: oldTime}
 	return t.env.Host.Emit(&t.change)
 }
 
-func (t *table) put(event record.Row, time int64) error {
-	var owner record.Value
-	t.change = record.Change{}
-	if held := t.rows.Get(t.keyOf(event)); held != nil {
-		owner = t.load(held)
+func (t *table) put(key []byte, event record.Row, time int64) error {
+	var (
+		old     record.Row
+		oldTime int64
+		owner   record.Value
+	)
+	if held := t.rows.Get(key); held != nil {
+		old, oldTime, owner = t.load(held)
 	}
-	t.change.New, t.change.NewTime = t.complete(event, t.change.Old), time
-	if t.change.Old == nil || !t.change.Old.Equal(t.change.New) {
-		// Emit comes first because both halves may point into the cell.
+	row := t.complete(event, old)
+	switch {
+	case old == nil || !old.Equal(row):
+		// Emit comes before the write because both halves may point into the cell.
+		t.change = record.Change{Old: old, OldTime: oldTime, New: row, NewTime: time}
 		if err := t.env.Host.Emit(&t.change); err != nil {
 			return err
 		}
-	} else if time = t.change.OldTime; owner.Equal(t.owner(event)) {
+	case owner.Equal(t.owner(event)):
 		return nil
+	default:
+		// Only the Kafka key has changed. Downstream still holds the row with its first time.
+		time = oldTime
 	}
-	t.encoded = record.AppendRow(record.AppendValue(record.AppendInt(t.encoded[:0], time), t.owner(event)), t.change.New)
-	cell, _ := t.rows.Upsert(t.key)
+	t.encoded = record.AppendRow(record.AppendValue(record.AppendInt(t.encoded[:0], time), t.owner(event)), row)
+	cell, _ := t.rows.Upsert(key)
 	if cap(*cell) > 2*len(t.encoded) {
-		*cell = nil
+		*cell = nil // A row that has shrunk gives up its memory.
 	}
 	*cell = append((*cell)[:0], t.encoded...)
 	return nil
 }
 
-func (t *table) keyOf(event record.Row) []byte {
+func (t *table) appendKey(dst []byte, event record.Row) []byte {
 	if len(t.layout.PrimaryKey) > 0 {
-		t.key = record.AppendFields(t.key[:0], event, t.layout.PrimaryKey)
-	} else {
-		t.key = append(t.key[:0], event[t.layout.KafkaKey()].Text()...)
+		return record.AppendFields(dst, event, t.layout.PrimaryKey)
 	}
-	return t.key
+	return append(dst, event[t.layout.KafkaKey()].Text()...)
 }
 
 // owner returns the Kafka key under which the index lists the row, or null.
@@ -129,13 +157,13 @@ func (t *table) owner(event record.Row) record.Value {
 	return event[t.layout.KafkaKey()]
 }
 
-// load makes t.change the deletion of a stored row.
-func (t *table) load(held *stored) (owner record.Value) {
+// load decodes a stored row, which points into its cell and is valid until the next call.
+func (t *table) load(held *stored) (row record.Row, time int64, owner record.Value) {
 	r := record.NewReader(*held)
-	time, owner := r.Int(), r.Value()
+	time = r.Int()
+	owner = r.Value()
 	t.old = r.Row(t.old[:0], len(t.layout.Declared))
-	t.change = record.Change{Old: t.old, OldTime: time}
-	return owner
+	return t.old, time, owner
 }
 
 // complete returns the declared fields, with those that the event left out taken from old.
@@ -160,8 +188,9 @@ func (t *table) countUnavailable(field int) {
 	t.env.Counters.UnavailableValues++
 	if !t.warned {
 		t.warned = true
-		t.env.Logger.Warn("Debezium left out an unchanged TOASTed value of a row that is not held, as after a change of its primary key, "+
-			"so the field is null; set REPLICA IDENTITY FULL on the table to get it", slog.String("field", t.layout.Declared[field].Name))
+		t.env.Logger.Warn("Debezium left out an unchanged TOASTed value of a row that is not held, "+
+			"as after a change of its primary key, so the field is null; set REPLICA IDENTITY FULL on the table to get it",
+			slog.String("field", t.layout.Declared[field].Name))
 	}
 }
 

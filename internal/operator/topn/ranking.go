@@ -3,7 +3,6 @@ package topn
 import (
 	"bytes"
 	"crypto/sha256"
-	"slices"
 	"unsafe"
 
 	"github.com/mullion/mullion/record"
@@ -15,11 +14,12 @@ import (
 //	byPlace  sort key, arrival                              → row
 //	byRow    start of the sort key, row's SHA-256, arrival  → nothing
 //
-// byRow finds the earliest arrival of a retracted row. On insert-only input it
-// is not kept, and byPlace holds only the rows within the limit.
+// A row's key in byPlace is its place. byRow finds the earliest arrival of a retracted row.
+// On insert-only input it is not kept, and byPlace holds only the rows within the limit.
 type topCell struct {
-	scope  statestore.ScopeID
-	rows   int64
+	scope statestore.ScopeID
+	rows  int64
+	// latest is the highest event time of the group's rows, if there is a TTL or a window.
 	latest int64
 	// cutoff is the place of the last row within the limit, when there are that
 	// many. With it, a row is in or out without a look at the others.
@@ -38,17 +38,27 @@ type ranking struct {
 	cell    *topCell
 	byPlace statestore.MapView[[]byte, []byte]
 	byRow   statestore.MapView[[]byte, struct{}]
-	// left and entered are the net effect of the changes since open.
-	left, entered []entry
-	// These are keys of byRow.
+	// left and entered are the rows that have crossed the limit since open, if any. One removal and one
+	// insertion come between two calls of open, and their net effect is at most one row each way.
+	left, entered entry
+	// rowKey is a buffer for keys of byRow, and foundKey is the one that find last found.
 	rowKey, foundKey []byte
 }
 
 func (r *ranking) open(region statestore.Region, cell *topCell) {
-	scope := region.Scope(&cell.scope)
-	r.cell, r.left, r.entered = cell, r.left[:0], r.entered[:0]
-	r.byPlace = statestore.NewMapView(scope, "p", statestore.Bytes, statestore.Bytes)
-	r.byRow = statestore.NewMapView(scope, "r", statestore.Bytes, statestore.Nothing)
+	r.cell = cell
+	r.left, r.entered = entry{}, entry{}
+	r.byPlace = rowsByPlace(region, &cell.scope)
+	r.byRow = statestore.NewMapView(region.Scope(&cell.scope), "r", statestore.SharedBytes, statestore.Nothing)
+}
+
+func rowsByPlace(region statestore.Region, scope *statestore.ScopeID) statestore.MapView[[]byte, []byte] {
+	return statestore.NewMapView(region.Scope(scope), "p", statestore.SharedBytes, statestore.SharedBytes)
+}
+
+// ignores reports whether a row at that place can never be within the limit. The cell may be nil.
+func (r *ranking) ignores(cell *topCell, place []byte) bool {
+	return !r.updating && cell != nil && r.excludes(cell, place)
 }
 
 // excludes reports whether a row at that place would be past the limit.
@@ -56,39 +66,43 @@ func (r *ranking) excludes(cell *topCell, place []byte) bool {
 	return cell.rows >= r.limit && bytes.Compare(place, cell.cutoff) > 0
 }
 
-// insert adds a row, whose place has the arrival from sortKeyEnd on. On insert-only input it must not be excluded.
-func (r *ranking) insert(e entry, sortKeyEnd int) {
+// insert adds a row, whose place is a sort key of that size and then its arrival. It must not be one to ignore.
+func (r *ranking) insert(e entry, sortKeySize int) {
 	excluded := r.excludes(r.cell, e.place)
 	r.byPlace.Put(e.place, e.row)
 	if r.updating {
-		r.rowKey = append(r.copiesOf(e.place[:sortKeyEnd], e.row), e.place[sortKeyEnd:]...)
+		r.rowKey = append(r.copiesOf(e.place[:sortKeySize], e.row), e.place[sortKeySize:]...)
 		r.byRow.Put(r.rowKey, struct{}{})
 	}
-	if r.cell.rows++; excluded {
+	r.cell.rows++
+	if excluded {
 		return
 	}
-	r.entered = append(r.entered, e)
 	switch {
 	case r.cell.rows == r.limit:
-		r.cell.cutoff, _, _ = r.byPlace.Last()
+		last, _, _ := r.byPlace.Last()
+		r.setCutoff(last)
 	case r.cell.rows > r.limit:
 		r.pushOutLast()
 	}
+	r.entered = e
 }
+
+// setCutoff copies the place, which would otherwise keep the store's whole entry from being collected.
+func (r *ranking) setCutoff(place []byte) { r.cell.cutoff = bytes.Clone(place) }
 
 func (r *ranking) pushOutLast() {
 	last := entry{place: r.cell.cutoff}
 	last.row, _ = r.byPlace.Get(last.place)
-	r.cell.cutoff, _, _ = r.byPlace.Lower(last.place)
+	previous, _, _ := r.byPlace.Lower(last.place)
+	r.setCutoff(previous)
 	if !r.updating {
 		r.byPlace.Delete(last.place)
 		r.cell.rows--
 	}
-	// In an update, it may be the row that the old half has just let in.
-	if i := slices.IndexFunc(r.entered, last.samePlace); i >= 0 {
-		r.entered = slices.Delete(r.entered, i, i+1)
-	} else {
-		r.left = append(r.left, last)
+	// In an update, it may be the row that the old half has just let in. It has then neither entered nor left.
+	if !last.samePlace(r.entered) {
+		r.left = last
 	}
 }
 
@@ -117,39 +131,18 @@ func (r *ranking) remove(e entry) {
 	excluded := r.excludes(r.cell, e.place)
 	r.byPlace.Delete(e.place)
 	r.byRow.Delete(r.foundKey)
-	if r.cell.rows--; excluded {
+	r.cell.rows--
+	if excluded {
 		return
 	}
-	r.left = append(r.left, e)
+	r.left = e
 	if r.cell.rows >= r.limit {
-		var next entry
-		next.place, next.row, _ = r.byPlace.Higher(r.cell.cutoff)
-		r.cell.cutoff = next.place
-		r.entered = append(r.entered, next)
+		r.entered.place, r.entered.row, _ = r.byPlace.Higher(r.cell.cutoff)
+		r.setCutoff(r.entered.place)
 	}
 }
 
-// appendTop appends the rows within the limit, in order.
-func (r *ranking) appendTop(dst []entry) []entry {
-	for place, row := range r.byPlace.All() {
-		if dst = append(dst, entry{place, row}); int64(len(dst)) == min(r.limit, r.cell.rows) {
-			break
-		}
-	}
-	return dst
-}
-
-// undo turns the rows within the limit into those that were so at open.
-func (r *ranking) undo(top []entry) []entry {
-	for _, e := range r.entered {
-		top = slices.DeleteFunc(top, e.samePlace)
-	}
-	for _, e := range r.left {
-		i, _ := slices.BinarySearchFunc(top, e, func(a, b entry) int { return bytes.Compare(a.place, b.place) })
-		top = slices.Insert(top, i, e)
-	}
-	return top
-}
+func (e entry) exists() bool { return len(e.place) > 0 }
 
 func (e entry) samePlace(other entry) bool { return bytes.Equal(e.place, other.place) }
 
@@ -158,12 +151,14 @@ func (e entry) samePlace(other entry) bool { return bytes.Equal(e.place, other.p
 // with 0xFF either way, which puts nulls last.
 func appendSortKey(dst []byte, row record.Row, order []Order) []byte {
 	for _, term := range order {
-		v, start := row[term.Field], len(dst)
+		v := row[term.Field]
 		if v.IsNull() {
 			dst = append(dst, 0xFF)
 			continue
 		}
-		if dst = record.AppendValue(dst, v); term.Descending {
+		start := len(dst)
+		dst = record.AppendValue(dst, v)
+		if term.Descending {
 			for i := start; i < len(dst); i++ {
 				dst[i] = ^dst[i]
 			}
@@ -182,7 +177,9 @@ func (topCodec) Append(dst []byte, cell *topCell) []byte {
 
 func (topCodec) Decode(src []byte, cell *topCell) error {
 	r := record.NewReader(src)
-	cell.scope, cell.rows, cell.latest = statestore.ScopeID(r.Uint()), r.Int(), r.Int()
+	cell.scope = statestore.ScopeID(r.Uint())
+	cell.rows = r.Int()
+	cell.latest = r.Int()
 	cell.cutoff = r.Rest()
 	return r.Err()
 }

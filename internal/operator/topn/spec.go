@@ -30,16 +30,14 @@ type Order struct {
 
 // Inspect gives the rows within the limit, in order.
 func (spec Spec) Inspect(in keyed.Inspection) error {
-	spec.PerWindow = false // it stores the same
-	t := New(spec, in.Env()).(*top)
+	t := newTop(spec, in.Env())
 	cell := t.groups.Get(in.Key)
 	if cell == nil {
 		return nil
 	}
 	in.Found(spec.Expiry(cell.latest))
-	t.ranking.open(t.Region, cell)
 	var rank int64
-	for _, stored := range t.ranking.byPlace.All() {
+	for _, stored := range rowsByPlace(t.Region, &cell.scope).All() {
 		rank++
 		row := keyed.AppendStored(nil, stored)
 		if spec.Ranked {
