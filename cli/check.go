@@ -46,7 +46,7 @@ func (a *app) checkLive(command *cobra.Command, file string, flags overrides) er
 	if err != nil {
 		return err
 	}
-	schemas, err := registry.Check(command.Context(), p)
+	schemas, err := registry.Check(command.Context(), &p.Config.SchemaRegistry, p.RegistrySinks())
 	if err != nil {
 		return err
 	}

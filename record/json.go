@@ -39,9 +39,11 @@ func (t Type) AppendJSON(dst []byte, v Value) []byte {
 	return t.AppendText(dst, v)
 }
 
-func (t Type) appendNested(dst []byte, v Value) []byte {
+// AppendNested appends an array, a map or a row as AppendJSON does, but leaves
+// each element, field and map value to appendElem.
+func (t Type) AppendNested(dst []byte, v Value, appendElem func(t Type, dst []byte, v Value) []byte) []byte {
 	if v.kind == KindMap {
-		return t.appendMap(dst, v)
+		return t.appendMap(dst, v, appendElem)
 	}
 	fields := t.Fields()
 	named := t.Kind == KindRow && len(fields) == v.Len()
@@ -57,12 +59,12 @@ func (t Type) appendNested(dst []byte, v Value) []byte {
 		if named {
 			dst = append(appendString(dst, fields[i].Name), ':')
 		}
-		dst = t.child(i).AppendJSON(dst, elem)
+		dst = appendElem(t.child(i), dst, elem)
 	}
 	return append(dst, brackets[1])
 }
 
-func (t Type) appendMap(dst []byte, v Value) []byte {
+func (t Type) appendMap(dst []byte, v Value, appendElem func(Type, []byte, Value) []byte) []byte {
 	dst = append(dst, '{')
 	start := len(dst)
 	for key, value := range v.Entries() {
@@ -74,7 +76,7 @@ func (t Type) appendMap(dst []byte, v Value) []byte {
 			name = string(t.Key().AppendText(nil, key))
 		}
 		dst = append(appendString(dst, name), ':')
-		dst = t.Elem().AppendJSON(dst, value)
+		dst = appendElem(t.Elem(), dst, value)
 	}
 	return append(dst, '}')
 }

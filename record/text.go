@@ -36,7 +36,7 @@ func (v Value) AppendText(dst []byte) []byte {
 	case KindTime:
 		return time.UnixMilli(v.Int()).UTC().AppendFormat(dst, "15:04:05.000")
 	case KindArray, KindMap, KindRow:
-		return Type{}.appendNested(dst, v)
+		return Type{}.AppendNested(dst, v, Type.AppendJSON)
 	default:
 		return append(dst, "null"...)
 	}
@@ -58,7 +58,7 @@ func (t Type) AppendText(dst []byte, v Value) []byte {
 		}
 		return append(dst, 'Z')
 	case KindArray, KindMap, KindRow:
-		return t.appendNested(dst, v)
+		return t.AppendNested(dst, v, Type.AppendJSON)
 	default:
 		return v.AppendText(dst)
 	}

@@ -34,7 +34,7 @@ func newSource(t *Task) *source {
 	spec := &t.options.Plan.Source
 	decoder := spec.Format.NewDecoder(func(message string) { t.options.Logger.Warn(message) })
 	if t.options.Transcoder != nil {
-		decoder.Transcode(t.options.Transcoder)
+		decoder.ReadBinary(t.options.Transcoder)
 	}
 	return &source{task: t, spec: spec, decoder: decoder}
 }

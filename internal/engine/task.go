@@ -40,7 +40,7 @@ type Options struct {
 	Metrics func(step string) windowing.Metrics
 	// Transcoder reads a binary source, and BinarySinks stand in for the plan's
 	// sinks. Without them all is JSON, whatever format the plan names.
-	Transcoder  format.Transcoder
+	Transcoder  format.BinaryReader
 	BinarySinks map[*format.Sink]*format.Sink
 }
 

@@ -36,7 +36,7 @@ func (discard) Write(_, _ []byte)          {}
 func (discard) TooLarge([]byte, int) error { return nil }
 
 func resultEncoder(tb testing.TB, changelog Changelog) func() {
-	schema := record.Schema{{Name: "user"}, {Name: "window_start"}, {Name: "orders"}, {Name: "total"}}
+	schema := newSource(tb, SourceSpec{Fields: fields("user string", "window_start timestamp", "orders int", "total decimal(12,2)")}).Schema()
 	row := record.Row{record.String("user-17"), record.Timestamp(1711846800000), record.Int(12), record.NewDecimal(12995, 2).Value()}
 	e := newEncoder(tb, SinkSpec{Schema: schema, Changelog: changelog, Key: []int{0, 1}}, 1<<20, discard{})
 	changes := []record.Change{{New: row}, {Old: row, New: row}, {Old: row}}

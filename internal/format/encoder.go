@@ -50,13 +50,14 @@ func (e *Encoder) Encode(c *record.Change) error {
 		if err := e.out.TooLarge(e.new.key, e.new.size()); err != nil {
 			return err
 		}
-		update, ofOld = false, record.Delete
+		update = false
+		ofOld = record.Delete
 	}
 	if update && (spec.Changelog == Upsert || spec.Changelog == Append) {
 		e.writeNew()
 		return nil
 	}
-	if update && spec.Changelog == Debezium && e.writeEnvelope(c) {
+	if update && spec.Changelog == Debezium && spec.Dialect == Native && e.writeEnvelope(c) {
 		return nil
 	}
 	if e.render(&e.old, ofOld, c.Old) {
@@ -83,7 +84,8 @@ func (e *Encoder) render(h *half, op record.Op, row record.Row) bool {
 	if row == nil {
 		return false
 	}
-	if h.key = e.sink.appendKey(h.keyBuffer[:0], row); h.key != nil {
+	h.key = e.sink.appendKey(h.keyBuffer[:0], row)
+	if h.key != nil {
 		h.keyBuffer = h.key
 	}
 	h.value = e.sink.appendValue(h.value[:0], op, row)
@@ -129,7 +131,8 @@ func (t *tombstones) any() bool { return len(t.keys) > 0 }
 
 func (t *tombstones) add(key []byte) {
 	if t.pending == nil {
-		t.buffer, t.pending = []byte{}, map[string]struct{}{}
+		t.buffer = []byte{} // an empty key is not a null one
+		t.pending = map[string]struct{}{}
 	}
 	start := len(t.buffer)
 	t.buffer = append(t.buffer, key...)
@@ -146,5 +149,6 @@ func (t *tombstones) release(out Output) {
 			out.Write(key, nil)
 		}
 	}
-	t.buffer, t.keys = t.buffer[:0], t.keys[:0]
+	t.buffer = t.buffer[:0]
+	t.keys = t.keys[:0]
 }

@@ -34,6 +34,20 @@ const (
 	Debezium Changelog = "debezium"
 )
 
+// A Dialect is a way to spell values and changes in JSON.
+type Dialect uint8
+
+const (
+	// Native is the dialect of YAML pipelines. A timestamp is 2024-05-01T12:00:10.500Z.
+	Native Dialect = iota
+	// Flink is the dialect of Flink's JSON formats. A TIMESTAMP is 2024-05-01 12:00:10.5,
+	// and a TIMESTAMP_LTZ ends in Z. A string field of a source takes an object or an
+	// array as its JSON text, and a Debezium sink writes an update as a d and a c.
+	Flink
+	// FlinkISO8601 is Flink with a T between the date and the time.
+	FlinkISO8601
+)
+
 const defaultOpField = "op"
 
 // ErrTombstone is returned for a tombstone that means nothing to the source.

@@ -99,7 +99,7 @@ func decode(d *Decoder, r *kafka.Record) string {
 func showRow(d *Decoder, row record.Row) string {
 	var values []string
 	for i := range d.layout.Declared {
-		if values = append(values, string(appendJSON(nil, row[i]))); d.source.NeedsTable() && d.layout.Unavailable(row, i) {
+		if values = append(values, string(Native.appendValue(d.layout.Declared[i].Type, nil, row[i]))); d.source.NeedsTable() && d.layout.Unavailable(row, i) {
 			values[i] = "?"
 		}
 	}

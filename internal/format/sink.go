@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/mullion/mullion/record"
 )
@@ -18,9 +19,13 @@ type SinkSpec struct {
 	Key []int
 	// RawKey writes the text of the one key field, in place of a JSON object.
 	RawKey bool
-	// Updating says that rows may be retracted. Their key is then never null,
-	// which would spread the changes of one row over the partitions.
+	// ValueExceptKey leaves the key's fields out of the value.
+	ValueExceptKey bool
+	// Updating says that rows may be retracted. A null key would spread the changes of
+	// one row over the partitions, so there is none, unless the sink is SinglePartition.
 	Updating bool
+	// Dialect spells the values, and the keys too unless KeyDialect is another than Native.
+	Dialect, KeyDialect Dialect
 }
 
 // A Sink holds what the encoders of one sink share.
@@ -51,10 +56,27 @@ func NewSink(spec SinkSpec) (*Sink, error) {
 	}
 	return &Sink{
 		spec:     spec,
-		row:      NewRowWriter(spec.Schema),
-		key:      newFieldWriter(spec.Schema, spec.Key),
+		row:      newFieldWriter(spec.Schema, spec.valueFields(), spec.Dialect),
+		key:      newFieldWriter(spec.Schema, spec.Key, cmp.Or(spec.KeyDialect, spec.Dialect)),
 		opPrefix: "{" + string(appendString(nil, spec.OpField)) + `:"`,
 	}, nil
+}
+
+// valueFields lists the positions of the value's fields.
+func (spec *SinkSpec) valueFields() (positions []int) {
+	for i := range spec.Schema {
+		if !spec.ValueExceptKey || !slices.Contains(spec.Key, i) {
+			positions = append(positions, i)
+		}
+	}
+	return positions
+}
+
+// SinglePartition reports whether the sink writes retractions with null keys, as
+// Flink does for a table with no key. All its records must go to one partition,
+// or a reader could meet a retraction before its row.
+func (s *Sink) SinglePartition() bool {
+	return s.spec.Updating && s.spec.Dialect != Native && len(s.spec.Key) == 0 && s.spec.Changelog != Upsert
 }
 
 // appendKey appends the row's Kafka key to dst, or returns nil for a null key.
@@ -62,7 +84,7 @@ func (s *Sink) appendKey(dst []byte, row record.Row) []byte {
 	// A compacted topic refuses null keys.
 	nullable := !s.spec.Updating && s.spec.Changelog != Upsert
 	if !s.spec.RawKey {
-		if len(s.spec.Key) == 0 && nullable {
+		if len(s.spec.Key) == 0 && (nullable || s.SinglePartition()) {
 			return nil
 		}
 		if s.binaryKey != nil {
@@ -77,8 +99,10 @@ func (s *Sink) appendKey(dst []byte, row record.Row) []byte {
 	case v.IsNull() && s.spec.Schema[field].Type.Kind == record.KindString:
 		// Both "null" and "" are common strings, and would share the key.
 		return append(dst, 0)
+	case v.Kind() == record.KindBytes:
+		return append(dst, v.Bytes()...)
 	default:
-		return v.AppendText(dst)
+		return s.spec.Schema[field].Type.AppendText(dst, v)
 	}
 }
 

@@ -35,6 +35,8 @@ type SourceSpec struct {
 	PrimaryKey []int
 	// DecimalText says that a Debezium decimal with no schema is text, not base64.
 	DecimalText bool
+	// Dialect does not limit the spellings of a timestamp: all are read.
+	Dialect Dialect
 }
 
 // A Source holds what the decoders of a pipeline share.

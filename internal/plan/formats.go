@@ -2,20 +2,26 @@ package plan
 
 import (
 	"fmt"
-	"regexp"
-	"strings"
 
 	"github.com/mullion/mullion/config"
-	"github.com/mullion/mullion/internal/format"
+	"github.com/mullion/mullion/internal/format/registry"
 )
 
-// A Subject is where the schema of a sink's keys or values is registered.
-type Subject struct {
-	Name string
-	// Format is config.Avro or config.Protobuf.
-	Format string
-	Key    bool
-	Shape  format.Shape
+// RegistrySource describes the source to package registry.
+func (p *Plan) RegistrySource() registry.Source {
+	return registry.Source{Format: p.Config.Source.Format, KeyFormat: p.Config.Source.KeyFormat, Decoded: p.Source.Format}
+}
+
+// RegistrySinks describes the sinks to package registry.
+func (p *Plan) RegistrySinks() (sinks []registry.Sink) {
+	for _, stage := range p.Stages {
+		for _, step := range stage.Steps {
+			for _, sink := range step.Sinks {
+				sinks = append(sinks, registry.Sink{Topic: sink.Topic, Encoded: sink.Format, Subjects: sink.Subjects})
+			}
+		}
+	}
+	return sinks
 }
 
 func (b *builder) checkSourceFormat(c *config.Source) {
@@ -30,32 +36,11 @@ func (b *builder) checkSourceFormat(c *config.Source) {
 
 // addSubjects notes the parts of a sink's records that are in the registry's wire format.
 func (b *builder) addSubjects(sink *Sink, c *config.Sink) {
-	add := func(key string, subject Subject) {
-		if config.InRegistry(subject.Format) {
-			b.checkSchemaNames(subject, c, key)
-			sink.Subjects = append(sink.Subjects, subject)
-			sink.summary += fmt.Sprintf(", %s under the subject %s", subject.Format, subject.Name)
+	sink.Subjects = sink.Format.Subjects(c.Topic, c.Format, c.KeyFormat)
+	for _, subject := range sink.Subjects {
+		for _, mistake := range subject.Check() {
+			b.refuse(c.At(mistake.Key), "sinks."+mistake.Key, "%s", mistake.Message)
 		}
-	}
-	add("key_format", Subject{Name: c.Topic + "-key", Format: c.KeyFormat, Key: true, Shape: sink.Format.KeyShape()})
-	add("format", Subject{Name: c.Topic + "-value", Format: c.Format, Shape: sink.Format.ValueShape()})
-}
-
-var schemaName = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_]*$`)
-
-func (b *builder) checkSchemaNames(subject Subject, c *config.Sink, key string) {
-	names := subject.Shape.Fields.Names()
-	if subject.Shape.OpField != "" {
-		names = append(names, subject.Shape.OpField)
-	}
-	folded := map[string]string{}
-	for _, name := range names {
-		fold := strings.ToLower(strings.ReplaceAll(name, "_", ""))
-		if !schemaName.MatchString(name) {
-			b.refuse(c.At(key), "sinks."+key, "%s cannot name a field in %s, which takes a-z, A-Z, digits and _; rename it", format.Quote(name), subject.Format)
-		} else if other, taken := folded[fold]; taken && subject.Format == config.Protobuf {
-			b.refuse(c.At(key), "sinks."+key, "%q and %q differ only in case or _, which protobuf does not allow; rename one", other, name)
-		}
-		folded[fold] = name
+		sink.summary += fmt.Sprintf(", %s under the subject %s", subject.Format, subject.Name)
 	}
 }

@@ -97,7 +97,7 @@ type Sink struct {
 	Format    *format.Sink
 	Compacted bool
 	// Subjects is nil unless keys or values are Avro or Protobuf. Format itself writes JSON.
-	Subjects []Subject
+	Subjects []format.Subject
 
 	// summary gives the changelog and the key, for Describe.
 	summary string

@@ -6,6 +6,7 @@ import (
 
 	"github.com/mullion/mullion/config"
 	"github.com/mullion/mullion/internal/format"
+	"github.com/mullion/mullion/internal/format/registry"
 	"github.com/mullion/mullion/internal/kafka"
 	"github.com/mullion/mullion/internal/runtime/watermark"
 )
@@ -16,7 +17,7 @@ func (s *session) registerSinks(ctx context.Context) (err error) {
 	if s.registry == nil || s.binarySinks != nil {
 		return nil
 	}
-	switch s.binarySinks, err = s.registry.Register(ctx, s.plan); {
+	switch s.binarySinks, err = s.registry.Register(ctx, []registry.Source{s.plan.RegistrySource()}, s.plan.RegistrySinks()); {
 	case err != nil && ctx.Err() == nil:
 		return finalError{err}
 	case err == nil && len(s.binarySinks) > 0:
@@ -26,11 +27,11 @@ func (s *session) registerSinks(ctx context.Context) (err error) {
 }
 
 // transcoder returns nil unless the task reads Avro or Protobuf.
-func (t *task) transcoder() format.Transcoder {
+func (t *task) transcoder() format.BinaryReader {
 	if t.input.Task.Stage > 0 || !config.InRegistry(t.s.plan.Config.Source.Format) {
 		return nil
 	}
-	t.schemas = t.s.registry.NewReader(t.s.plan)
+	t.schemas = t.s.registry.NewReader(t.s.plan.RegistrySource())
 	return t.schemas
 }
 

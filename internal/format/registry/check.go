@@ -8,20 +8,21 @@ import (
 
 	"github.com/twmb/franz-go/pkg/sr"
 
-	"github.com/mullion/mullion/internal/plan"
+	"github.com/mullion/mullion/config"
+	"github.com/mullion/mullion/internal/format"
 )
 
 // Check returns what would make a run fail or wait, or else its findings. It registers nothing.
-func Check(ctx context.Context, p *plan.Plan) (findings []string, err error) {
-	if p.Config.SchemaRegistry.URL == "" {
+func Check(ctx context.Context, registry *config.SchemaRegistry, sinks []Sink) (findings []string, err error) {
+	if registry.URL == "" {
 		return nil, nil
 	}
-	c, err := NewClient(&p.Config.SchemaRegistry, slog.New(slog.DiscardHandler))
+	c, err := NewClient(registry, slog.New(slog.DiscardHandler))
 	if err != nil {
 		return nil, err
 	}
 	defer c.Close()
-	findings, err = c.check(ctx, p)
+	findings, err = c.check(ctx, sinks)
 	err = c.explain(err)
 	if err != nil && !isRefusal(err) {
 		err = fmt.Errorf("cannot reach the schema registry at %s: %w", c.config.URL, err)
@@ -29,7 +30,7 @@ func Check(ctx context.Context, p *plan.Plan) (findings []string, err error) {
 	return findings, err
 }
 
-func (c *Client) check(ctx context.Context, p *plan.Plan) ([]string, error) {
+func (c *Client) check(ctx context.Context, sinks []Sink) ([]string, error) {
 	forbidden, err := c.greet(ctx)
 	if err != nil {
 		return nil, err
@@ -38,7 +39,7 @@ func (c *Client) check(ctx context.Context, p *plan.Plan) ([]string, error) {
 	if forbidden {
 		findings[0] += ", but forbids listing its subjects (HTTP 403), so the password and the rights are in doubt"
 	}
-	for sink := range binarySinks(p) {
+	for _, sink := range sinks {
 		for _, subject := range sink.Subjects {
 			finding, err := c.checkSubject(ctx, sink.Topic, subject)
 			if err != nil {
@@ -50,7 +51,7 @@ func (c *Client) check(ctx context.Context, p *plan.Plan) ([]string, error) {
 	return findings, nil
 }
 
-func (c *Client) checkSubject(ctx context.Context, topic string, subject plan.Subject) (string, error) {
+func (c *Client) checkSubject(ctx context.Context, topic string, subject format.Subject) (string, error) {
 	const allVersions = -2
 	_, text, err := c.derive(ctx, topic, subject)
 	if err != nil {

@@ -1,4 +1,4 @@
-// Package registry connects a plan to a schema registry: it fetches the schemas
+// Package registry connects a pipeline to a schema registry: it fetches the schemas
 // that source records name, and registers those of sinks.
 //
 // A key or value in the wire format is a zero byte, the id of its schema in

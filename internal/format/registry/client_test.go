@@ -66,7 +66,7 @@ const (
 func TestTheAlertsOfAServerGoingDownAreAnOutage(t *testing.T) {
 	for alert, refused := range map[string]bool{internalError: false, userCanceled: false, handshakeFailure: true} {
 		c := newConsumer(t, "url: https://"+startRaw(t, alert), numberSource)
-		if _, err := Check(t.Context(), c.plan); isRefusal(err) != refused || !strings.Contains(fmt.Sprint(err), "tls: ") {
+		if _, err := Check(t.Context(), c.client.config, c.sinks); isRefusal(err) != refused || !strings.Contains(fmt.Sprint(err), "tls: ") {
 			t.Errorf("%q: %v", alert, err)
 		}
 	}
@@ -151,11 +151,11 @@ func TestAUserWhoMayOnlyReadUsesARegisteredSchema(t *testing.T) {
 		want     string
 	}{{true, "forbids POST"}, {false, "<nil>"}, {true, "<nil>"}} {
 		readOnly.Store(step.readOnly)
-		if _, err := c.client.Register(t.Context(), c.plan); !strings.Contains(fmt.Sprint(err), step.want) {
+		if _, err := c.client.Register(t.Context(), []Source{c.source}, c.sinks); !strings.Contains(fmt.Sprint(err), step.want) {
 			t.Errorf("%+v: %v", step, err)
 		}
 	}
-	if findings, err := Check(t.Context(), c.plan); err != nil || !strings.Contains(findings[0], "forbids listing") {
+	if findings, err := Check(t.Context(), c.client.config, c.sinks); err != nil || !strings.Contains(findings[0], "forbids listing") {
 		t.Errorf("check: %q, %v", findings, err)
 	}
 }
@@ -174,8 +174,8 @@ func TestAnIncompatibleSchemaIsRefusedWithTheReason(t *testing.T) {
 		return true
 	})
 	c := newConsumer(t, "url: "+fake.URL()+", username: ann, password: some-secret", protobufSink)
-	_, running := c.client.Register(t.Context(), c.plan)
-	_, checking := Check(t.Context(), c.plan)
+	_, running := c.client.Register(t.Context(), []Source{c.source}, c.sinks)
+	_, checking := Check(t.Context(), c.client.config, c.sinks)
 	for _, err := range []error{running, checking} {
 		if text := fmt.Sprint(err); !strings.Contains(text, "incompatible with the subject out-value") || !strings.Contains(text, "n was a string, [redacted]") {
 			t.Error(text)
@@ -189,7 +189,7 @@ func TestADeletedVersionKeepsItsFieldNumbers(t *testing.T) {
 	c := newConsumer(t, "url: "+fake.URL(), protobufSink)
 	_, err := c.client.api.DeleteSubject(t.Context(), "out-value", sr.SoftDelete)
 	must(t, err)
-	_, err = c.client.Register(t.Context(), c.plan)
+	_, err = c.client.Register(t.Context(), []Source{c.source}, c.sinks)
 	must(t, err)
 	if latest, _ := fake.GetSchema("out-value", 2); !strings.Contains(latest.Schema.Schema, "n = 2;") {
 		t.Errorf("registered %q", latest.Schema.Schema)
@@ -206,7 +206,7 @@ func TestCheckDoesNotWait(t *testing.T) {
 		}
 	}()
 	c := newConsumer(t, "url: http://"+listener.Addr().String(), numberSource)
-	if _, err := Check(t.Context(), c.plan); !strings.Contains(fmt.Sprint(err), "cannot reach the schema registry") {
+	if _, err := Check(t.Context(), c.client.config, c.sinks); !strings.Contains(fmt.Sprint(err), "cannot reach the schema registry") {
 		t.Error(err)
 	}
 }
@@ -230,7 +230,7 @@ func TestEveryFormOfAnswerIsRedacted(t *testing.T) {
 		"HTTP/1.0 503 No\r\n\r\n" + `{"message":"some\"secret"}`,
 	} {
 		c := newConsumer(t, "url: http://"+startRaw(t, reply)+`, username: ann, password: 'some"secret'`, numberSource)
-		if _, err := Check(t.Context(), c.plan); !strings.Contains(fmt.Sprint(err), "[redacted]") || strings.Contains(err.Error(), "secret") {
+		if _, err := Check(t.Context(), c.client.config, c.sinks); !strings.Contains(fmt.Sprint(err), "[redacted]") || strings.Contains(err.Error(), "secret") {
 			t.Errorf("%q: %v", reply, err)
 		}
 	}

@@ -9,10 +9,9 @@ import (
 
 	"github.com/mullion/mullion/internal/format"
 	"github.com/mullion/mullion/internal/kafka"
-	"github.com/mullion/mullion/internal/plan"
 )
 
-// A Reader is the format.Transcoder of one task. Decoding does no I/O, so before
+// A Reader is the format.BinaryReader of one task. Decoding does no I/O, so before
 // each record Ready must report true, or Load must succeed.
 type Reader struct {
 	client *Client
@@ -23,10 +22,16 @@ type Reader struct {
 	key, value *schema
 }
 
-// NewReader returns a reader of the plan's source.
-func (c *Client) NewReader(p *plan.Plan) *Reader {
-	source := &p.Config.Source
-	return &Reader{client: c, format: source.Format, readsKeys: source.KeyFormat != "plain" && p.Source.Format.ReadsKey()}
+// A Source is what the registry needs to know of a source.
+type Source struct {
+	// Format is that of the values. A KeyFormat of "plain" leaves all keys as they are.
+	Format, KeyFormat string
+	Decoded           *format.Source
+}
+
+// NewReader returns a reader for one task of an Avro or Protobuf source.
+func (c *Client) NewReader(source Source) *Reader {
+	return &Reader{client: c, format: source.Format, readsKeys: source.KeyFormat != "plain" && source.Decoded.ReadsKey()}
 }
 
 // schemaID reports false for what is not in the wire format.
@@ -65,7 +70,7 @@ func (r *Reader) Load(ctx context.Context, rec *kafka.Record) (err error) {
 	return err
 }
 
-// Key implements format.Transcoder. A key need not have the format of the values.
+// Key implements format.BinaryReader. A key need not have the format of the values.
 func (r *Reader) Key(into *format.View, key []byte) (bool, error) {
 	if _, ok := schemaID(key); !ok || !r.readsKeys {
 		return false, nil
@@ -76,7 +81,7 @@ func (r *Reader) Key(into *format.View, key []byte) (bool, error) {
 	return true, r.key.decode(into, key)
 }
 
-// Value implements format.Transcoder.
+// Value implements format.BinaryReader.
 func (r *Reader) Value(into *format.View, value []byte) error {
 	switch _, ok := schemaID(value); {
 	case len(value) == 0:

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"log/slog"
 	"net/http"
+	"slices"
 	"strconv"
 	"strings"
 	"sync/atomic"
@@ -18,9 +19,9 @@ import (
 	"github.com/twmb/franz-go/pkg/sr"
 	"github.com/twmb/franz-go/pkg/sr/srfake"
 
+	"github.com/mullion/mullion/config"
 	"github.com/mullion/mullion/internal/format"
 	"github.com/mullion/mullion/internal/kafka"
-	"github.com/mullion/mullion/internal/plan"
 )
 
 func must(t *testing.T, err error) {
@@ -38,7 +39,8 @@ func newFake(t *testing.T) *srfake.Registry {
 
 // A consumer reads records as a task does.
 type consumer struct {
-	plan    *plan.Plan
+	source  Source
+	sinks   []Sink
 	client  *Client
 	reader  *Reader
 	decoder *format.Decoder
@@ -50,16 +52,46 @@ func newConsumer(t *testing.T, registry, rest string) *consumer {
 	if !strings.Contains(rest, "sinks:") {
 		rest += "\nsinks: [{topic: out, changelog: retract}]"
 	}
-	c := &consumer{}
+	file, problems := config.Parse("p.yaml", fmt.Appendf(nil, "name: p\nschema_registry: {%s}\n%s", registry, rest))
+	if problems != nil {
+		t.Fatal(problems)
+	}
+	c := &consumer{source: Source{Format: file.Source.Format, KeyFormat: file.Source.KeyFormat, Decoded: newSource(t, &file.Source)}}
+	for _, sink := range file.Sinks {
+		encoded, err := format.NewSink(format.SinkSpec{Schema: c.source.Decoded.Declared()})
+		must(t, err)
+		c.sinks = append(c.sinks, Sink{Topic: sink.Topic, Encoded: encoded, Subjects: encoded.Subjects(sink.Topic, sink.Format, sink.KeyFormat)})
+	}
 	var err error
-	c.plan, err = plan.Load("p.yaml", fmt.Appendf(nil, "name: p\nschema_registry: {%s}\n%s", registry, rest), plan.Functions{})
-	must(t, err)
-	c.client, err = NewClient(&c.plan.Config.SchemaRegistry, slog.New(slog.NewTextHandler(&c.log, nil)))
+	c.client, err = NewClient(&file.SchemaRegistry, slog.New(slog.NewTextHandler(&c.log, nil)))
 	must(t, err)
 	t.Cleanup(c.client.Close)
-	c.reader, c.decoder = c.client.NewReader(c.plan), c.plan.Source.Format.NewDecoder(func(string) {})
-	c.decoder.Transcode(c.reader)
+	c.reader = c.client.NewReader(c.source)
+	c.decoder = c.source.Decoded.NewDecoder(func(string) {})
+	c.decoder.ReadBinary(c.reader)
 	return c
+}
+
+func newSource(t *testing.T, c *config.Source) *format.Source {
+	t.Helper()
+	path := func(text string) (path format.Path) {
+		if text != "" {
+			var err error
+			path, err = format.ParsePath(text)
+			must(t, err)
+		}
+		return path
+	}
+	spec := format.SourceSpec{Changelog: format.Changelog(c.Changelog), Explode: path(c.Explode), DecimalText: true}
+	for i, f := range c.Fields {
+		spec.Fields = append(spec.Fields, format.FieldSpec{Name: f.Name.Text, Type: f.Value.Type.Type, From: path(f.Value.From)})
+		if slices.ContainsFunc(c.PrimaryKey, func(key config.Name) bool { return key.Text == f.Name.Text }) {
+			spec.PrimaryKey = append(spec.PrimaryKey, i)
+		}
+	}
+	source, err := format.NewSource(spec)
+	must(t, err)
+	return source
 }
 
 func (c *consumer) read(t *testing.T, r *kafka.Record) string {
@@ -74,7 +106,7 @@ func (c *consumer) read(t *testing.T, r *kafka.Record) string {
 	}
 	var parts []string
 	for _, change := range changes {
-		declared := len(c.plan.Config.Source.Fields)
+		declared := len(c.source.Decoded.Declared())
 		if change.Old != nil {
 			parts = append(parts, fmt.Sprint("-", change.Old[:declared]))
 		}
@@ -192,7 +224,7 @@ func TestOutagesAreWaitedOut(t *testing.T) {
 				fake.SeedSchema("in", 1, 2, sr.Schema{Schema: `["R"]`, References: []sr.SchemaReference{{Name: "R", Subject: "inner", Version: 1}}})
 				failFirst(fake, 2, part, outage)
 				c := newConsumer(t, "url: "+fake.URL(), numberSource+"\nsinks: [{topic: out, format: avro}]")
-				_, err := c.client.Register(t.Context(), c.plan)
+				_, err := c.client.Register(t.Context(), []Source{c.source}, c.sinks)
 				must(t, err)
 				got := c.read(t, &kafka.Record{Value: wire("#2 0 7")})
 				if got != "+[7]" || !fake.SubjectExists("out-value") || !strings.Contains(c.log.String(), "waiting for the schema registry") {
@@ -232,7 +264,7 @@ func TestANewRecordDoesNotGoByAnOldRecordsMiss(t *testing.T) {
 			}
 			old := c.read(t, r)
 			if !sameTask {
-				*c.reader = *c.client.NewReader(c.plan)
+				*c.reader = *c.client.NewReader(c.source)
 			}
 			r.Timestamp = time.Now().Add(replicaLag / 2).UnixMilli()
 			if fresh := c.read(t, r); !strings.HasPrefix(old, "bad:") || fresh != "+[7]" {

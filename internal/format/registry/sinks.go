@@ -5,8 +5,8 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
-	"iter"
 	"net/http"
+	"slices"
 	"strings"
 
 	"github.com/twmb/franz-go/pkg/sr"
@@ -15,21 +15,32 @@ import (
 	"github.com/mullion/mullion/internal/format"
 	"github.com/mullion/mullion/internal/format/avro"
 	"github.com/mullion/mullion/internal/format/protobuf"
-	"github.com/mullion/mullion/internal/plan"
 	"github.com/mullion/mullion/record"
 )
 
-// Register registers the schemas of the plan's sinks, and waits out any outage.
-// It returns the binary sinks that stand in for the plan's.
-func (c *Client) Register(ctx context.Context, p *plan.Plan) (map[*format.Sink]*format.Sink, error) {
-	// A wrong password must not wait for the source's first record. An outage may.
-	if config.InRegistry(p.Config.Source.Format) {
+// A Sink is what the registry needs to know of a sink.
+type Sink struct {
+	Topic string
+	// Encoded writes JSON.
+	Encoded *format.Sink
+	// Subjects is empty unless keys or values are Avro or Protobuf.
+	Subjects []format.Subject
+}
+
+// Register registers the schemas of a pipeline's sinks, and waits out any outage.
+// For each Encoded that has subjects, it returns the binary sink to use in its place.
+func (c *Client) Register(ctx context.Context, sources []Source, sinks []Sink) (map[*format.Sink]*format.Sink, error) {
+	// A wrong password must not wait for a source's first record. An outage may.
+	if slices.ContainsFunc(sources, func(s Source) bool { return config.InRegistry(s.Format) }) {
 		if _, err := c.greet(ctx); isRefusal(err) {
 			return nil, err
 		}
 	}
-	sinks := map[*format.Sink]*format.Sink{}
-	for sink := range binarySinks(p) {
+	binarySinks := map[*format.Sink]*format.Sink{}
+	for _, sink := range sinks {
+		if len(sink.Subjects) == 0 {
+			continue
+		}
 		var key, value format.BinaryWriter
 		for _, subject := range sink.Subjects {
 			var w *framed
@@ -45,26 +56,12 @@ func (c *Client) Register(ctx context.Context, p *plan.Plan) (map[*format.Sink]*
 				value = w
 			}
 		}
-		sinks[sink.Format] = sink.Format.Binary(key, value)
+		binarySinks[sink.Encoded] = sink.Encoded.Binary(key, value)
 	}
-	return sinks, nil
+	return binarySinks, nil
 }
 
-func binarySinks(p *plan.Plan) iter.Seq[plan.Sink] {
-	return func(yield func(plan.Sink) bool) {
-		for _, stage := range p.Stages {
-			for _, step := range stage.Steps {
-				for _, sink := range step.Sinks {
-					if sink.Subjects != nil && !yield(sink) {
-						return
-					}
-				}
-			}
-		}
-	}
-}
-
-func (c *Client) register(ctx context.Context, topic string, subject plan.Subject) (*framed, error) {
+func (c *Client) register(ctx context.Context, topic string, subject format.Subject) (*framed, error) {
 	w, text, err := c.derive(ctx, topic, subject)
 	if err != nil {
 		return nil, err
@@ -89,7 +86,7 @@ type incompatibleError struct{ topic, subject, reason string }
 func (e *incompatibleError) Error() string { return "incompatible with the subject " + e.subject }
 
 // derive returns the writer and the schema of a subject.
-func (c *Client) derive(ctx context.Context, topic string, subject plan.Subject) (format.BinaryWriter, sr.Schema, error) {
+func (c *Client) derive(ctx context.Context, topic string, subject format.Subject) (format.BinaryWriter, sr.Schema, error) {
 	name := "Value"
 	if subject.Key {
 		name = "Key"

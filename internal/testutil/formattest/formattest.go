@@ -60,13 +60,13 @@ func Text(v record.Value) string {
 	return v.String()
 }
 
-// Read is a format.Transcoder of values.
+// Read is a format.BinaryReader of values.
 type Read func(into *format.View, data []byte) error
 
-// Key implements format.Transcoder.
+// Key implements format.BinaryReader.
 func (Read) Key(*format.View, []byte) (bool, error) { return false, nil }
 
-// Value implements format.Transcoder.
+// Value implements format.BinaryReader.
 func (read Read) Value(into *format.View, data []byte) error { return read(into, data) }
 
 // RoundTrip demands that a source reads what a sink writes, with each changelog that says what it removes.
@@ -89,7 +89,7 @@ func RoundTrip(t *testing.T, open func(format.Shape) (format.BinaryWriter, Read,
 			t.Fatal(err)
 		}
 		decoder := source.NewDecoder(func(string) {})
-		decoder.Transcode(read)
+		decoder.ReadBinary(read)
 
 		insert, remove := w.AppendRow([]byte{}, record.Insert, row), w.AppendRow([]byte{}, record.Delete, row)
 		if shape.Envelope {

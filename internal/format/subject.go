@@ -1,0 +1,123 @@
+package format
+
+import (
+	"fmt"
+	"regexp"
+	"strings"
+
+	"github.com/mullion/mullion/record"
+)
+
+// The formats whose schemas are in a registry, as a pipeline file names them.
+const (
+	Avro     = "avro"
+	Protobuf = "protobuf"
+)
+
+// A Shape says what the keys or the values of a sink hold.
+type Shape struct {
+	Fields record.Schema
+	// Positions says where each field is in a row.
+	Positions []int
+	// OpField, if set, names a string that precedes the fields.
+	OpField string
+	// Envelope puts the fields in the before and after of a Debezium event.
+	Envelope bool
+}
+
+// KeyShape describes the sink's keys.
+func (s *Sink) KeyShape() Shape { return s.shapeOf(s.spec.Key) }
+
+// ValueShape describes the sink's values.
+func (s *Sink) ValueShape() Shape {
+	shape := s.shapeOf(s.spec.valueFields())
+	shape.Envelope = s.spec.Changelog == Debezium
+	if s.spec.Changelog == Retract {
+		shape.OpField = s.spec.OpField
+	}
+	return shape
+}
+
+func (s *Sink) shapeOf(positions []int) Shape {
+	shape := Shape{Positions: positions}
+	for _, i := range positions {
+		shape.Fields = append(shape.Fields, s.spec.Schema[i])
+	}
+	return shape
+}
+
+// A Subject is where the schema of a sink's keys or values is registered.
+type Subject struct {
+	Name string
+	// Format is Avro or Protobuf.
+	Format string
+	Key    bool
+	Shape  Shape
+}
+
+// Subjects lists the sink's subjects, given the formats of its values and its keys. JSON has none.
+func (s *Sink) Subjects(topic, valueFormat, keyFormat string) (subjects []Subject) {
+	for _, subject := range []Subject{
+		{Name: topic + "-key", Format: keyFormat, Key: true, Shape: s.KeyShape()},
+		{Name: topic + "-value", Format: valueFormat, Shape: s.ValueShape()},
+	} {
+		if subject.Format == Avro || subject.Format == Protobuf {
+			subjects = append(subjects, subject)
+		}
+	}
+	return subjects
+}
+
+// Check returns a mistake for each field, nested or not, whose name the subject's format does not allow.
+func (s Subject) Check() []*SpecError {
+	fields := s.Shape.Fields
+	if s.Shape.OpField != "" {
+		fields = append(fields[:len(fields):len(fields)], record.Field{Name: s.Shape.OpField})
+	}
+	return s.checkNames(fields)
+}
+
+var schemaName = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_]*$`)
+
+func (s Subject) checkNames(fields record.Schema) (mistakes []*SpecError) {
+	key := "format"
+	if s.Key {
+		key = "key_format"
+	}
+	refuse := func(format string, args ...any) {
+		mistakes = append(mistakes, &SpecError{Key: key, Message: fmt.Sprintf(format, args...)})
+	}
+	folded := map[string]string{}
+	for _, f := range fields {
+		fold := strings.ToLower(strings.ReplaceAll(f.Name, "_", ""))
+		if !schemaName.MatchString(f.Name) {
+			refuse("%s cannot name a field in %s, which takes a-z, A-Z, digits and _; rename it", Quote(f.Name), s.Format)
+		} else if other, taken := folded[fold]; taken && s.Format == Protobuf {
+			refuse("%q and %q differ only in case or _, which protobuf does not allow; rename one", other, f.Name)
+		}
+		folded[fold] = f.Name
+		inner := f.Type
+		for inner.Kind == record.KindArray || inner.Kind == record.KindMap {
+			inner = inner.Elem()
+		}
+		mistakes = append(mistakes, s.checkNames(inner.Fields())...)
+	}
+	return mistakes
+}
+
+// A BinaryWriter writes one Shape, and is safe for concurrent use. The size of
+// a row may depend neither on op nor on the half of an envelope that it is in.
+type BinaryWriter interface {
+	// AppendRow ignores op unless the shape has an OpField.
+	AppendRow(dst []byte, op record.Op, row record.Row) []byte
+	// AppendEnvelope takes nil for an absent half.
+	AppendEnvelope(dst []byte, before, after record.Row, op byte) []byte
+}
+
+// Binary returns a copy of the sink that writes keys and values with the writers that are not nil.
+func (s *Sink) Binary(key, value BinaryWriter) *Sink {
+	binary := *s
+	binary.binaryKey = key
+	binary.binaryValue = value
+	return &binary
+}
