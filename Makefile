@@ -13,7 +13,7 @@ GOLANGCI_LINT ?= go run github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v
 TAGS := browser,faults,invariants,chaos,soak,debezium,deploy,install,interop
 SOAK := go test -tags soak -count=1 -timeout 1h -v ./integration/soak -scale $(SCALE) -run
 
-.PHONY: build test lint kafka integration browser chaos debezium soak soak-passthrough soak-restore soak-jump bench compare
+.PHONY: build test lint kafka integration browser chaos debezium soak soak-passthrough soak-restore soak-jump soak-backpressure bench compare
 
 build:
 	CGO_ENABLED=0 go build -o bin/processor ./cmd/processor
@@ -49,7 +49,7 @@ interop:
 	bin/venv/bin/pip install --quiet --requirement integration/interop/testdata/requirements.txt
 	go test -tags interop -count=1 -timeout 20m -v ./integration/interop -python "$(CURDIR)/bin/venv/bin/python" $(FLAGS)
 
-soak: soak-passthrough soak-restore soak-jump
+soak: soak-passthrough soak-restore soak-jump soak-backpressure
 
 soak-passthrough:
 	$(SOAK) TestPassthroughWindow
@@ -59,6 +59,9 @@ soak-restore:
 
 soak-jump:
 	$(SOAK) TestWatermarkJump
+
+soak-backpressure:
+	$(SOAK) TestBackPressure
 
 bench:
 	go test -timeout 2h -run '^$$' -bench 'Workloads/$(WORKLOAD)' -benchtime 1x -count $(COUNT) ./bench -bids $(BIDS)

@@ -11,6 +11,7 @@ import (
 	"github.com/mullion/mullion/config"
 	"github.com/mullion/mullion/internal/plan"
 	"github.com/mullion/mullion/internal/runtime"
+	"github.com/mullion/mullion/internal/server"
 )
 
 // overrides are the flags that take the place of the file's keys.
@@ -70,7 +71,7 @@ func (o *overrides) apply(c *config.Pipeline) error {
 
 func (a *app) runCommand() *cobra.Command {
 	var flags overrides
-	var options runtime.Options
+	options := runtime.Options{Serve: server.Serve}
 	command := &cobra.Command{
 		Use:   "run FILE",
 		Short: "Run a pipeline on Kafka",

@@ -15,6 +15,7 @@ import (
 	"github.com/mullion/mullion/internal/logging"
 	"github.com/mullion/mullion/internal/plan"
 	"github.com/mullion/mullion/internal/runtime"
+	"github.com/mullion/mullion/internal/server"
 	"github.com/mullion/mullion/internal/simulate"
 	"github.com/mullion/mullion/windowing"
 )
@@ -64,7 +65,7 @@ type RunOptions struct {
 // Run is the daemon. When ctx ends, it commits and returns nil.
 func (p *Pipeline) Run(ctx context.Context, o RunOptions) error {
 	logger := slog.New(logging.Limit(cmp.Or(o.Logger, slog.Default()).Handler()))
-	return runtime.Run(ctx, p.plan, runtime.Options{StopAtEnd: o.StopAtEnd, Flush: o.Flush, Logger: logger})
+	return runtime.Run(ctx, p.plan, runtime.Options{StopAtEnd: o.StopAtEnd, Flush: o.Flush, Logger: logger, Serve: server.Serve})
 }
 
 // SimulateOptions are the flags of the simulate command.

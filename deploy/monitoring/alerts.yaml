@@ -16,6 +16,7 @@ groups:
         expr: |
           sum by (namespace, pipeline, instance) (
             mullion_task_lag_offsets unless mullion_task_restoring == 1 unless mullion_task_paused == 1
+              unless mullion_task_back_pressured == 1
           ) > 0
             and on (namespace, pipeline, instance) increase(mullion_commit_duration_seconds_count[5m]) == 0
         for: 5m

@@ -40,6 +40,8 @@ tests:
       - {series: 'mullion_task_restoring{pipeline="bad", instance="a", partition="0"}', values: 0+0x30}
       - {series: 'mullion_task_restoring{pipeline="restoring", instance="a", partition="0"}', values: 1+0x30}
       - {series: 'mullion_task_paused{pipeline="paused", instance="a", partition="0"}', values: 1+0x30}
+      - {series: 'mullion_task_lag_offsets{pipeline="paused", instance="a", partition="1"}', values: 7+0x30}
+      - {series: 'mullion_task_back_pressured{pipeline="paused", instance="a", partition="1"}', values: 1+0x30}
     alert_rule_test:
       - {eval_time: 4m, alertname: MullionStalled, exp_alerts: []}
       - eval_time: 15m

@@ -21,7 +21,7 @@ func Check(ctx context.Context, p *plan.Plan, logger *slog.Logger) (findings []s
 	defer c.Close()
 	defer func() { err = c.Explain(ctx, err) }()
 	if path, err := statedir.Path(p.Config); err == nil {
-		if err := statedir.Inspect(path, p.Config.Name, c.ID); err != nil {
+		if err := statedir.Inspect(path, p.Config.Name, c.ID()); err != nil {
 			return nil, err
 		}
 	}
@@ -46,7 +46,7 @@ func Check(ctx context.Context, p *plan.Plan, logger *slog.Logger) (findings []s
 	} else {
 		findings = append(findings, "the file fits the stored state")
 	}
-	for _, t := range view.Lacking() {
+	for _, t := range view.MissingTopics() {
 		if view.Topics[t.Name] == nil {
 			findings = append(findings, "run will create topic "+t.Name)
 		} else {

@@ -18,7 +18,7 @@ import (
 
 // Reset deletes the pipeline's offsets, internal topics and local state, if it
 // is not running and confirm returns nil for their list. It returns that list.
-func Reset(ctx context.Context, p *plan.Plan, logger *slog.Logger, confirm func(doomed []string) error) (deleted []string, err error) {
+func Reset(ctx context.Context, p *plan.Plan, logger *slog.Logger, confirm func(toDelete []string) error) (deleted []string, err error) {
 	dir, err := openExisting(p)
 	if err != nil {
 		return nil, err
@@ -32,24 +32,24 @@ func Reset(ctx context.Context, p *plan.Plan, logger *slog.Logger, confirm func(
 	}
 	defer c.Close()
 	defer func() { err = c.Explain(ctx, err) }()
-	remains, err := c.Remains(ctx)
+	resources, err := c.Resources(ctx)
 	if err != nil {
 		return nil, err
 	}
-	doomed, err := list(c, remains, dir)
-	if err != nil || len(doomed) == 0 {
+	toDelete, err := describeDeletions(c, resources, dir)
+	if err != nil || len(toDelete) == 0 {
 		return nil, err
 	}
-	if err := confirm(doomed); err != nil {
+	if err := confirm(toDelete); err != nil {
 		return nil, err
 	}
 	if err := awaitEmptyGroup(ctx, c, p, dir, logger); err != nil {
 		return nil, err
 	}
-	if err := c.Erase(ctx, remains); err != nil || dir == nil {
-		return doomed, err
+	if err := c.Erase(ctx, resources); err != nil || dir == nil {
+		return toDelete, err
 	}
-	return doomed, dir.Clear()
+	return toDelete, dir.Clear()
 }
 
 // openExisting locks the state directory, and returns nil if there is none.
@@ -68,24 +68,25 @@ func openExisting(p *plan.Plan) (*statedir.Dir, error) {
 	return dir, err
 }
 
-func list(c *cluster.Cluster, remains cluster.Remains, dir *statedir.Dir) (doomed []string, err error) {
-	if remains.Group != "" {
-		doomed = append(doomed, "group "+remains.Group+" and its offsets")
+func describeDeletions(c *cluster.Cluster, resources cluster.Resources, dir *statedir.Dir) (toDelete []string, err error) {
+	if resources.Group != "" {
+		toDelete = append(toDelete, "group "+resources.Group+" and its offsets")
 	}
-	for _, topic := range remains.Topics {
-		doomed = append(doomed, "topic "+topic)
+	for _, topic := range resources.Topics {
+		toDelete = append(toDelete, "topic "+topic)
 	}
 	if dir != nil && dir.Instance() != "" {
-		return append(doomed, "the local state in "+dir.Path), dir.Check(c.ID)
+		return append(toDelete, "the local state in "+dir.Path), dir.Check(c.ID())
 	}
-	return doomed, nil
+	return toDelete, nil
 }
 
 // awaitEmptyGroup tells stopped instances from running ones. Both are members
 // of the group, but only a running one outlasts the session timeout.
 func awaitEmptyGroup(ctx context.Context, c *cluster.Cluster, p *plan.Plan, dir *statedir.Dir, logger *slog.Logger) error {
-	patience := p.Config.Kafka.SessionTimeout + 2*time.Second
-	deadline, warned := time.Now().Add(patience), false
+	timeout := p.Config.Kafka.SessionTimeout + 2*time.Second
+	deadline := time.Now().Add(timeout)
+	warned := false
 	for {
 		group, err := c.Group(ctx)
 		if err != nil {
@@ -102,12 +103,12 @@ func awaitEmptyGroup(ctx context.Context, c *cluster.Cluster, p *plan.Plan, dir 
 		case len(group.Members) == 0:
 			return nil
 		case len(others) == 0:
-			return c.Dismiss(ctx, dir.Instance())
+			return c.RemoveMember(ctx, dir.Instance())
 		case time.Now().After(deadline):
 			return fmt.Errorf("the pipeline is running, as instance %s. Stop all its instances first", strings.Join(others, ", "))
 		case !warned:
 			warned = true
-			logger.Info("waiting to see whether the group's members are running", "members", strings.Join(others, ", "), "at_most", patience)
+			logger.Info("waiting to see whether the group's members are running", "members", strings.Join(others, ", "), "at_most", timeout)
 		}
 		if !kafka.Sleep(ctx, 250*time.Millisecond) {
 			return ctx.Err()

@@ -6,6 +6,8 @@ import (
 	"strconv"
 	"strings"
 	"text/tabwriter"
+
+	"github.com/mullion/mullion/internal/runtime/cluster"
 )
 
 // String returns the status as a table, and a sentence on what it waits for.
@@ -24,18 +26,18 @@ func (s *Status) String() string {
 		if t.Lag != nil {
 			lag = strconv.FormatInt(*t.Lag, 10)
 		}
-		rows += fmt.Sprintf("%d\t%s\t%d\t%s\t%d\t%s\t%s\n", t.Stage, t.Topic, t.Partition, cmp.Or(t.Owner, "-"), t.Offset, lag, t.watermarkText())
+		rows += fmt.Sprintf("%d\t%s\t%d\t%s\t%d\t%s\t%s\n", t.Stage, t.Topic, t.Partition, cmp.Or(t.Owner, "-"), t.Offset, lag, watermarkText(&t))
 	}
 	table := tabwriter.NewWriter(&text, 0, 0, 2, ' ', 0)
 	_, _ = table.Write([]byte(rows)) // a strings.Builder never fails
 	_ = table.Flush()
 	if t := s.HeldBackBy; t != nil {
-		fmt.Fprintf(&text, "\nThe watermark is held back by %s partition %d: %s.\n", t.Topic, t.Partition, t.reason())
+		fmt.Fprintf(&text, "\nThe watermark is held back by %s partition %d: %s.\n", t.Topic, t.Partition, reason(t))
 	}
 	return text.String()
 }
 
-func (t *Task) watermarkText() string {
+func watermarkText(t *cluster.TaskStatus) string {
 	text := "-"
 	if t.Watermark != nil {
 		text = t.Watermark.Format("2006-01-02T15:04:05.000Z")
@@ -46,7 +48,7 @@ func (t *Task) watermarkText() string {
 	return text
 }
 
-func (t *Task) reason() string {
+func reason(t *cluster.TaskStatus) string {
 	switch {
 	case t.Lag == nil:
 		return "it cannot be reached"

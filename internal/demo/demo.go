@@ -43,7 +43,8 @@ func Run(ctx context.Context, out io.Writer, logger *slog.Logger) (err error) {
 	}
 	defer b.Close()
 
-	file, text := filepath.Join(dir, "pipeline.yaml"), strings.Replace(pipelineTemplate, "BROKER", b.address(), 1)
+	file := filepath.Join(dir, "pipeline.yaml")
+	text := strings.Replace(pipelineTemplate, "BROKER", b.address(), 1)
 	if err := os.WriteFile(file, []byte(text), 0o600); err != nil {
 		return err
 	}
@@ -51,8 +52,9 @@ func Run(ctx context.Context, out io.Writer, logger *slog.Logger) (err error) {
 	if err != nil {
 		return err
 	}
-	// These stay out of the file, which a user may copy. A fixed port would clash with a second demo.
-	p.Config.State.Dir, p.Config.State.Memory, p.Config.HTTP.Listen = filepath.Join(dir, "state"), 16<<20, ""
+	// These stay out of the file, which a user may copy.
+	p.Config.State.Dir = filepath.Join(dir, "state")
+	p.Config.State.Memory = 16 << 20
 
 	client, err := kgo.NewClient(
 		kgo.SeedBrokers(b.address()),
@@ -69,6 +71,7 @@ func Run(ctx context.Context, out io.Writer, logger *slog.Logger) (err error) {
 		return err
 	}
 	group, ctx := errgroup.WithContext(ctx)
+	// The demo serves no HTTP: a fixed port would clash with a second demo.
 	group.Go(func() error { return runtime.Run(ctx, p, runtime.Options{Logger: logger}) })
 	group.Go(func() error { return placeOrders(ctx, client) })
 	group.Go(func() error { return watch(ctx, client, out) })

@@ -38,7 +38,8 @@ func TestRunShowsACorrectionAndCleansUp(t *testing.T) {
 		return story.MatchString(screen) && strings.Contains(screen, "(late)") && strings.Contains(screen, "went to demo-late")
 	}
 	for lines := bufio.NewScanner(reader); lines.Scan(); {
-		if screen += lines.Text() + "\n"; complete() {
+		screen += lines.Text() + "\n"
+		if complete() {
 			stop()
 		}
 	}
@@ -83,7 +84,8 @@ func TestTrimBoundsTheBrokersMemory(t *testing.T) {
 		}
 	}
 	runtime.GC()
-	if runtime.ReadMemStats(&memory); memory.HeapAlloc > rounds*keptOffsets*recordSize/2 {
+	runtime.ReadMemStats(&memory)
+	if memory.HeapAlloc > rounds*keptOffsets*recordSize/2 {
 		t.Errorf("the heap still holds %d MiB", memory.HeapAlloc>>20)
 	}
 }

@@ -21,7 +21,8 @@ func placeOrders(ctx context.Context, client *kgo.Client) error {
 	var next time.Time
 	for second := 0; kafka.Sleep(ctx, time.Until(next)); second++ {
 		if time.Since(next) > time.Minute { // at the start, and after the machine has slept
-			next, second = time.Now().Truncate(windowSize).Add(-windowSize), 0
+			next = time.Now().Truncate(windowSize).Add(-windowSize)
+			second = 0
 		}
 		user, delay := script(second)
 		order := fmt.Appendf(nil, `{"user":%q,"amount":%d.%d0,"ts":%q}`,
@@ -36,7 +37,7 @@ func placeOrders(ctx context.Context, client *kgo.Client) error {
 }
 
 // script says whose order arrives in a given second of the demo, and how long it was under way.
-// Both users order in each window, whose second 1 closes the one before.
+// Both users order in each window, and the order of its second 1 closes the window before it.
 func script(second int) (user string, delay time.Duration) {
 	user = users[second%2]
 	switch {

@@ -73,7 +73,8 @@ func (s *screen) line(topic string, value []byte) string {
 	if json.Unmarshal(value, &r) != nil {
 		return fmt.Sprintf("%s: %.60q\n", topic, value)
 	}
-	user, blank := plain(r.User), fmt.Sprintf(left, "", "", "")
+	user := plain(r.User)
+	blank := fmt.Sprintf(left, "", "", "")
 	switch topic {
 	case totalsTopic:
 		return fmt.Sprintf("%s %-3s %s-%s  %-4s %7d %7.12s  %s\n",

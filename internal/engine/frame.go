@@ -40,6 +40,9 @@ const (
 	maxFrame   = 2 * maxSegment
 )
 
+// MaxFrame is the most that a frame holds, apart from a few bytes of headers.
+const MaxFrame = maxFrame
+
 type segment struct {
 	sender uint64
 	more   bool

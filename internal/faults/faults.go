@@ -4,6 +4,7 @@
 //
 //	MULLION_FAULT=kill:STEP:N   SIGKILL at the N-th pass of STEP
 //	MULLION_FAULT=stop:STEP:N   SIGSTOP there, which makes a zombie
+//	MULLION_FAULT=slow:STEP:N   sleep N milliseconds at every pass of STEP
 //	MULLION_BUG=BUG             behave wrongly in that way
 package faults
 
@@ -12,7 +13,7 @@ type Step string
 
 // The steps of a commit, of a restore and of a flush, each in order.
 const (
-	Frozen    Step = "frozen"    // epochs are frozen; nothing is sent
+	Frozen    Step = "frozen"    // changesets are frozen; nothing is sent
 	Producing Step = "producing" // the output is handed to the producer; the changelog is not
 	Produced  Step = "produced"  // all records are acknowledged
 	Fenced    Step = "fenced"    // the offsets are in the transaction
@@ -27,12 +28,15 @@ const (
 	FlushCommitted Step = "flush-committed" // one more stage has committed its flush
 )
 
+// FrameRead is passed when a task has processed a shuffle frame.
+const FrameRead Step = "frame-read"
+
 // A Bug is a deliberate breach of the commit protocol.
 type Bug string
 
 const (
 	// NoFence commits without showing that the process still owns its tasks.
 	NoFence Bug = "no-fence"
-	// EarlyPebble writes an epoch to Pebble before its transaction commits.
+	// EarlyPebble writes a changeset to Pebble before its transaction commits.
 	EarlyPebble Bug = "early-pebble"
 )

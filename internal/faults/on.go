@@ -16,6 +16,7 @@ var (
 	bug    = Bug(os.Getenv("MULLION_BUG"))
 	signal syscall.Signal
 	step   Step
+	delay  time.Duration
 	passes atomic.Int64 // left until the signal
 )
 
@@ -28,16 +29,24 @@ func init() {
 	name, count, _ := strings.Cut(rest, ":")
 	n, err := strconv.ParseInt(count, 10, 64)
 	signal = map[string]syscall.Signal{"kill": syscall.SIGKILL, "stop": syscall.SIGSTOP}[action]
-	if err != nil || signal == 0 {
-		panic(fmt.Sprintf("MULLION_FAULT=%q is not kill:STEP:N or stop:STEP:N", text))
+	if err != nil || signal == 0 && action != "slow" {
+		panic(fmt.Sprintf("MULLION_FAULT=%q is not kill:STEP:N, stop:STEP:N or slow:STEP:N", text))
 	}
 	step = Step(name)
+	if action == "slow" {
+		delay = time.Duration(n) * time.Millisecond
+		return
+	}
 	passes.Store(n)
 }
 
 // Pass marks that the process has reached a step.
 func Pass(s Step) {
-	if s != step || passes.Add(-1) != 0 {
+	if s != step {
+		return
+	}
+	time.Sleep(delay)
+	if left := passes.Add(-1); left != 0 {
 		return
 	}
 	fmt.Fprintf(os.Stderr, "injected fault at %s: %v\n", s, signal)

@@ -18,9 +18,9 @@ import (
 var ErrDenied = errors.New("denied")
 
 // A denialError is an ErrDenied, with its explanation.
-type denialError struct{ cause, wayOut string }
+type denialError struct{ cause, hint string }
 
-func (d *denialError) Error() string { return strings.TrimSuffix(d.cause+". "+d.wayOut, ". ") }
+func (d *denialError) Error() string { return strings.TrimSuffix(d.cause+". "+d.hint, ". ") }
 
 func (*denialError) Is(target error) bool { return target == ErrDenied }
 
@@ -32,18 +32,18 @@ const (
 )
 
 // Explain turns the failure of a first request into an ErrDenied, or adds its likely cause.
-func (g *Gate) Explain(err error) error {
-	if denial := g.Denied(); denial != nil {
+func (c *Connector) Explain(err error) error {
+	if denial := c.Denied(); denial != nil {
 		return denial
 	}
-	if cause := g.suspect(err); cause != "" {
+	if cause := c.likelyCause(err); cause != "" {
 		return errors.New("the connection was closed. " + cause) // franz-go's own text is another guess
 	}
 	return err
 }
 
 // diagnose returns the denial that an error proves, or nil.
-func (g *Gate) diagnose(err error) *denialError {
+func (c *Connector) diagnose(err error) *denialError {
 	if denial, ok := errors.AsType[*denialError](err); ok {
 		return denial
 	}
@@ -53,15 +53,15 @@ func (g *Gate) diagnose(err error) *denialError {
 	case fault == TLSNotSpoken:
 		return &denialError{"the broker does not speak TLS on this port", removeTLS}
 	case fault == TLSRefused:
-		return g.alerted(cause)
+		return c.explainAlert(cause)
 	case fault == TLSExpected:
 		return &denialError{"the broker expects TLS on this port", addTLS}
-	case g.sasl == nil:
+	case c.sasl == nil:
 		return nil
 	case errors.Is(err, kerr.SaslAuthenticationFailed):
-		return &denialError{fmt.Sprintf("the broker refuses %s (%v)", g.credentialName(), err), "Check kafka.sasl"}
+		return &denialError{fmt.Sprintf("the broker refuses %s (%v)", c.credentialName(), err), "Check kafka.sasl"}
 	case errors.Is(err, kerr.UnsupportedSaslMechanism):
-		return &denialError{fmt.Sprintf("the broker does not offer the SASL mechanism %s on this port", g.sasl.Mechanism), "Check kafka.sasl.mechanism"}
+		return &denialError{fmt.Sprintf("the broker does not offer the SASL mechanism %s on this port", c.sasl.Mechanism), "Check kafka.sasl.mechanism"}
 	case errors.Is(err, kerr.IllegalSaslState):
 		return &denialError{"the broker does not expect SASL on this port", "Remove kafka.sasl, or name a SASL listener"}
 	}
@@ -78,46 +78,46 @@ func untrusted(err error) *denialError {
 	return &denialError{fmt.Sprintf("the broker's certificate is not trusted (%v)", err), "Set kafka.tls.ca to the authority that signed it"}
 }
 
-// alerted explains a TLS alert from the broker.
-func (g *Gate) alerted(alert error) *denialError {
+// explainAlert explains a TLS alert from the broker.
+func (c *Connector) explainAlert(alert error) *denialError {
 	switch text := alert.Error(); {
-	case g.askedForCertificate.Load() && g.tls.Cert == "":
+	case c.askedForCertificate.Load() && c.tls.Cert == "":
 		return &denialError{fmt.Sprintf("the broker requires a client certificate (%s)", text), addCertificate}
-	case g.askedForCertificate.Load():
+	case c.askedForCertificate.Load():
 		return &denialError{fmt.Sprintf("the broker refuses the client certificate (%s)", text), fixCertificate}
 	default:
 		return &denialError{fmt.Sprintf("the broker refuses the TLS handshake (%s)", text), "Check kafka.tls.server_name, and that the broker offers TLS 1.2 or later"}
 	}
 }
 
-func (g *Gate) credentialName() string {
-	if g.sasl.Mechanism == config.OAuthBearer {
+func (c *Connector) credentialName() string {
+	if c.sasl.Mechanism == config.OAuthBearer {
 		return "the OAuth token"
 	}
-	return fmt.Sprintf("the user name %q or its password, under %s", g.sasl.Username, g.sasl.Mechanism)
+	return fmt.Sprintf("the user name %q or its password, under %s", c.sasl.Username, c.sasl.Mechanism)
 }
 
-// suspect names the likely cause if no request through the gate has ever been
+// likelyCause names the likely cause if no request has ever been
 // answered, and err is the last one's. It proves nothing, since a broker that
 // is restarting hangs up too. It returns "" if there is no such cause.
-func (g *Gate) suspect(err error) string {
+func (c *Connector) likelyCause(err error) string {
 	hungUp := errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) || errors.Is(err, syscall.ECONNRESET) || errors.Is(err, syscall.EPIPE)
 	switch {
 	case !hungUp:
 		return ""
-	case g.connected.Load():
-		if g.sasl == nil {
+	case c.connected.Load():
+		if c.sasl == nil {
 			return "The broker probably requires SASL on this port. Set kafka.sasl"
 		}
-	case g.authenticating.Load():
-		return "The broker probably refuses " + g.credentialName() + ". Check kafka.sasl"
-	case g.askedForCertificate.Load() && g.tls.Cert == "":
+	case c.authenticating.Load():
+		return "The broker probably refuses " + c.credentialName() + ". Check kafka.sasl"
+	case c.askedForCertificate.Load() && c.tls.Cert == "":
 		return "The broker probably requires a client certificate. " + addCertificate
-	case g.askedForCertificate.Load():
+	case c.askedForCertificate.Load():
 		return "The broker probably refuses the client certificate. " + fixCertificate
-	case g.tls.On() && !g.encrypted.Load():
+	case c.tls.On() && !c.encrypted.Load():
 		return "The broker probably does not speak TLS on this port. " + removeTLS
-	case !g.tls.On():
+	case !c.tls.On():
 		return "The broker probably expects TLS on this port. " + addTLS
 	}
 	return ""

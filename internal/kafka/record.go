@@ -1,5 +1,9 @@
 package kafka
 
+import (
+	"fmt"
+)
+
 // A Record is a Kafka record. A nil Key or Value is null.
 type Record struct {
 	Topic             string
@@ -14,3 +18,11 @@ type Header struct {
 	Key   string
 	Value []byte
 }
+
+// A TopicPartition is one partition of one topic.
+type TopicPartition struct {
+	Topic     string
+	Partition int32
+}
+
+func (tp TopicPartition) String() string { return fmt.Sprintf("%s[%d]", tp.Topic, tp.Partition) }

@@ -25,17 +25,17 @@ const tokenTimeout = 10 * time.Second
 // errNoToken marks an outage of the token endpoint, which may pass.
 var errNoToken = errors.New("kafka.sasl.token_url gave no token")
 
-func (g *Gate) mechanism() sasl.Mechanism {
+func (c *Connector) mechanism() sasl.Mechanism {
 	secret := func(ctx context.Context) (string, error) {
-		s, err := g.credential(ctx)
-		g.authenticating.Store(true)
+		s, err := c.credential(ctx)
+		c.authenticating.Store(true)
 		return s.Reveal(), err
 	}
 	login := func(ctx context.Context) (scram.Auth, error) {
 		password, err := secret(ctx)
-		return scram.Auth{User: g.sasl.Username, Pass: password}, err
+		return scram.Auth{User: c.sasl.Username, Pass: password}, err
 	}
-	switch g.sasl.Mechanism {
+	switch c.sasl.Mechanism {
 	case config.ScramSHA256:
 		return scram.Sha256(login)
 	case config.ScramSHA512:
@@ -44,7 +44,7 @@ func (g *Gate) mechanism() sasl.Mechanism {
 		return oauth.Oauth(func(ctx context.Context) (oauth.Auth, error) {
 			token, err := secret(ctx)
 			extensions := map[string]string{}
-			for _, e := range g.sasl.Extensions {
+			for _, e := range c.sasl.Extensions {
 				extensions[e.Name.Text] = e.Value
 			}
 			return oauth.Auth{Token: strings.TrimSpace(token), Extensions: extensions}, err
@@ -52,20 +52,20 @@ func (g *Gate) mechanism() sasl.Mechanism {
 	default:
 		return plain.Plain(func(ctx context.Context) (plain.Auth, error) {
 			password, err := secret(ctx)
-			return plain.Auth{User: g.sasl.Username, Pass: password}, err
+			return plain.Auth{User: c.sasl.Username, Pass: password}, err
 		})
 	}
 }
 
 // credential returns the password or the token, as it is now.
-func (g *Gate) credential(ctx context.Context) (config.Secret, error) {
-	switch s := g.sasl; {
+func (c *Connector) credential(ctx context.Context) (config.Secret, error) {
+	switch s := c.sasl; {
 	case s.Mechanism != config.OAuthBearer:
 		return read(s.Password, s.PasswordFile, "password_file")
 	case s.TokenURL == "":
 		return read(s.Token, s.TokenFile, "token_file")
 	default:
-		return g.tokens.get(ctx, s)
+		return c.tokens.get(ctx, s)
 	}
 }
 
@@ -95,7 +95,9 @@ func (c *tokenCache) get(ctx context.Context, s *config.SASL) (config.Secret, er
 	switch now := time.Now(); {
 	case err == nil:
 		// Without an expiry, both times are in the past.
-		c.token, c.renewAt, c.expires = config.NewSecret(fresh.AccessToken), now.Add(fresh.Expiry.Sub(now)/2), fresh.Expiry
+		c.renewAt = now.Add(fresh.Expiry.Sub(now) / 2)
+		c.expires = fresh.Expiry
+		c.token = config.NewSecret(fresh.AccessToken)
 	case now.Add(tokenTimeout).After(c.expires):
 		return config.Secret{}, err
 	}
@@ -121,8 +123,8 @@ func requestToken(ctx context.Context, s *config.SASL) (*oauth2.Token, error) {
 			return nil, fmt.Errorf("%w: HTTP status %d", errNoToken, status)
 		}
 		return nil, &denialError{
-			cause:  fmt.Sprintf("kafka.sasl.token_url refuses client %q: HTTP status %d, error %.40q", s.ClientID, status, answer.ErrorCode),
-			wayOut: "Check token_url, client_id, client_secret and scopes",
+			cause: fmt.Sprintf("kafka.sasl.token_url refuses client %q: HTTP status %d, error %.40q", s.ClientID, status, answer.ErrorCode),
+			hint:  "Check token_url, client_id, client_secret and scopes",
 		}
 	}
 	if failure, ok := errors.AsType[*url.Error](err); ok {

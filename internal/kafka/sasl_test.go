@@ -18,15 +18,16 @@ func TestTokensAreSharedRenewedAndOutlastAnOutage(t *testing.T) {
 	var issued, status atomic.Int32
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
 		w.Header().Set("Content-Type", "application/json")
-		if w.WriteHeader(int(status.Load())); status.Load() == http.StatusOK {
+		w.WriteHeader(int(status.Load()))
+		if status.Load() == http.StatusOK {
 			fmt.Fprintf(w, `{"access_token":"token-%d","expires_in":3600}`, issued.Add(1))
 		}
 	}))
 	defer server.Close()
-	g := New(&config.Kafka{SASL: &config.SASL{
+	c := NewConnector(&config.Kafka{SASL: &config.SASL{
 		Mechanism: config.OAuthBearer, TokenURL: server.URL, ClientID: "orders", ClientSecret: config.NewSecret("secret"),
 		Extensions: []config.Named[string]{{Name: config.Name{Text: "logicalCluster"}, Value: "c1"}},
-	}}, time.Second, slog.New(slog.DiscardHandler))
+	}}, "test", slog.New(slog.DiscardHandler))
 
 	for i, step := range []struct {
 		after  time.Duration
@@ -43,8 +44,8 @@ func TestTokensAreSharedRenewedAndOutlastAnOutage(t *testing.T) {
 		{0, http.StatusOK, "token-3", nil},
 	} {
 		status.Store(step.status)
-		g.tokens.renewAt, g.tokens.expires = g.tokens.renewAt.Add(-step.after), g.tokens.expires.Add(-step.after)
-		_, login, err := g.mechanism().Authenticate(t.Context(), "")
+		c.tokens.renewAt, c.tokens.expires = c.tokens.renewAt.Add(-step.after), c.tokens.expires.Add(-step.after)
+		_, login, err := c.mechanism().Authenticate(t.Context(), "")
 		if !errors.Is(err, step.err) || err == nil && !strings.Contains(string(login), "Bearer "+step.token+"\x01logicalCluster=c1") {
 			t.Errorf("step %d: got %q, %v; want %q, %v", i, login, err, step.token, step.err)
 		}

@@ -123,10 +123,10 @@ func TestAnEvictedInstanceCannotCommit(t *testing.T) {
 			release := r.holdFence(func() { r.send(20) })
 			_, err := r.Admin.LeaveGroup(t.Context(), kadm.LeaveGroup("p").InstanceIDs("zombie"))
 			kafkatest.Must(t, err)
-			heir := r.start(r.Plan(counting), Options{})
+			successor := r.start(r.Plan(counting), Options{})
 			kafkatest.Eventually(t, func() error {
-				if s := heir.current.Load(); s == nil || len(s.heldTasks()) == 0 {
-					return errors.New("the heir has no tasks")
+				if s := successor.current.Load(); s == nil || len(s.heldTasks()) == 0 {
+					return errors.New("the successor has no tasks")
 				}
 				return nil
 			})
@@ -156,14 +156,14 @@ func TestATimeoutShrinksTheNextTransactions(t *testing.T) {
 			outage := r.Fault(fault)
 			r.send(20)
 			kafkatest.Eventually(t, func() error {
-				if p.size.halvings.Load() == 0 {
+				if p.sizeLimit.Halvings() == 0 {
 					return errors.New("the cap was not halved")
 				}
 				return nil
 			})
 			outage.Remove()
 			kafkatest.Eventually(t, func() error {
-				if n := p.size.halvings.Load(); n > 0 {
+				if n := p.sizeLimit.Halvings(); n > 0 {
 					r.send(1)
 					return fmt.Errorf("the cap is still halved %d times", n)
 				}
@@ -174,13 +174,13 @@ func TestATimeoutShrinksTheNextTransactions(t *testing.T) {
 	}
 }
 
-func TestSmallEpochsGiveTheSameResults(t *testing.T) {
+func TestSmallChangesetsGiveTheSameResults(t *testing.T) {
 	r := newRig(t)
 	r.send(300)
 	p := r.Plan(counting)
 	p.Config.CommitInterval = time.Hour
 	in := newInstance(p, Options{StopAtEnd: true})
-	in.size.halvings.Store(14)
+	withSmallChangesets(in)
 	commits := r.observe(kmsg.EndTxn)
 	kafkatest.Must(t, in.run(t.Context()))
 	r.awaitCounts()

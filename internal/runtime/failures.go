@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"slices"
 	"strings"
 	"syscall"
 	"time"
@@ -17,61 +16,57 @@ import (
 	"github.com/mullion/mullion/statestore"
 )
 
-// A finalError is one that another session would only repeat.
-type finalError struct{ error }
+// A fatalError is one that another session would only repeat.
+type fatalError struct{ error }
 
-func (e finalError) Unwrap() error { return e.error }
-
-// verdicts are the broker's errors that follow from the configuration or the data.
-var verdicts = []error{
-	kerr.TopicAuthorizationFailed, kerr.GroupAuthorizationFailed, kerr.ClusterAuthorizationFailed,
-	kerr.TransactionalIDAuthorizationFailed,
-	kerr.InvalidSessionTimeout, kerr.InvalidTransactionTimeout, kerr.InconsistentGroupProtocol, kerr.InvalidGroupID,
-	kerr.GroupMaxSizeReached, kerr.UnsupportedVersion, kerr.UnsupportedForMessageFormat,
-	kerr.InvalidTopicException, kerr.InvalidRecord, kerr.InvalidTimestamp, kerr.PolicyViolation,
-}
+func (e fatalError) Unwrap() error { return e.error }
 
 var errDamaged = errors.New("the local state is damaged")
 
-// suspects are errors that a new session may cure, as by reading a topic's
-// lowered size limit or a new password. If they come again soon, it has not.
-var suspects = []error{kerr.MessageTooLarge, kerr.RecordListTooLarge, kerr.FencedInstanceID, fetch.ErrUnreadable, kafka.ErrDenied, errDamaged}
+// retriableOnce are errors that a new session may cure, as by reading a topic's lowered size limit or a new password.
+// If one comes again within retryWindow, it has not been cured, and is fatal.
+var retriableOnce = []error{
+	kerr.MessageTooLarge, kerr.RecordListTooLarge, kerr.FencedInstanceID, fetch.ErrUnreadable, kafka.ErrDenied, errDamaged,
+}
 
-// strikes holds when each suspect was last seen.
-type strikes map[error]time.Time
+const retryWindow = 2 * time.Minute
 
-// repeated notes an error, and reports whether it is a suspect that came again.
-func (s strikes) repeated(err error, now time.Time) bool {
-	for _, suspect := range suspects {
-		if errors.Is(err, suspect) {
-			last := s[suspect]
-			s[suspect] = now
-			return now.Sub(last) < 2*time.Minute
+// A retryHistory holds when each of retriableOnce was last seen.
+type retryHistory map[error]time.Time
+
+// record notes an error, and reports whether it is one of retriableOnce that has come again.
+func (h retryHistory) record(err error, now time.Time) (repeated bool) {
+	for _, retriable := range retriableOnce {
+		if errors.Is(err, retriable) {
+			last := h[retriable]
+			h[retriable] = now
+			return now.Sub(last) < retryWindow
 		}
 	}
 	return false
 }
 
-func isFinal(err error) bool {
+func isFatal(err error) bool {
 	if statestore.IsCorrupt(err) {
 		return false
 	}
-	_, final := errors.AsType[finalError](err)
+	_, fatal := errors.AsType[fatalError](err)
 	_, refused := errors.AsType[*cluster.RefusalError](err)
 	_, local := errors.AsType[*fs.PathError](err)
-	return final || refused || local || slices.ContainsFunc(verdicts, func(verdict error) bool { return errors.Is(err, verdict) })
+	return fatal || refused || local || kafka.IsFatal(err)
 }
 
 // prepareRecovery makes ready for the session after one that failed, or returns why there will be none.
-func (in *instance) prepareRecovery(err error) error {
-	if isFinal(err) || !in.reached {
+func (in *Instance) prepareRecovery(err error) error {
+	if isFatal(err) || !in.reached {
 		return err
 	}
 	damaged := statestore.IsCorrupt(err)
 	if damaged {
 		err = fmt.Errorf("%w: %w", errDamaged, err)
 	}
-	if in.strikes.repeated(err, time.Now()) {
+	repeated := in.retries.record(err, time.Now())
+	if repeated {
 		return err
 	}
 	if damaged {
@@ -80,8 +75,8 @@ func (in *instance) prepareRecovery(err error) error {
 	return nil
 }
 
-// explain adds the way out to a final error.
-func (in *instance) explain(err error) error {
+// explain adds a hint to a fatal error.
+func (in *Instance) explain(err error) error {
 	switch {
 	case err == nil:
 		return nil

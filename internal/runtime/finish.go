@@ -13,18 +13,21 @@ import (
 	"github.com/mullion/mullion/internal/runtime/cluster"
 )
 
-// fixEnds settles, once per run, where --stop-at-end stops reading. A flush
+// drainRetryPause is the wait before a drain that a rebalance interrupted starts again.
+const drainRetryPause = 250 * time.Millisecond
+
+// fixEnds decides, once per run, where --stop-at-end stops reading. A flush
 // that was interrupted stops where it did: some partitions are already closed.
 func (s *session) fixEnds(ctx context.Context) error {
-	if !s.StopAtEnd || s.ends != nil {
+	if !s.options.StopAtEnd || s.ends != nil {
 		return nil
 	}
 	if s.view.Flush != nil {
 		s.ends = s.view.Flush.Ends
 		return nil
 	}
-	sources := cluster.Partitions(s.view.Stage(0))
-	offsets, err := s.cluster.Offsets(ctx, cluster.LogEnd, sources)
+	sources := cluster.Partitions(s.view.Sources())
+	offsets, err := s.cluster.LogEnds(ctx, sources)
 	if err != nil {
 		return err
 	}
@@ -37,44 +40,45 @@ func (s *session) fixEnds(ctx context.Context) error {
 
 // endOf returns the offset at which a task stops reading.
 func (s *session) endOf(input cluster.Input) int64 {
-	if !s.StopAtEnd || input.Task.Stage > 0 {
+	if !s.options.StopAtEnd || !input.IsSource() {
 		return fetch.NoEnd
 	}
-	if ends := s.ends[input.Topic]; int(input.Index) < len(ends) {
-		return ends[input.Index]
+	if ends := s.ends[input.Topic]; int(input.Partition) < len(ends) {
+		return ends[input.Partition]
 	}
 	return 0 // the partition was added since
 }
 
-// A goal asks a task to read to an offset, flush if so told, and commit.
-type goal struct {
+// A drainRequest asks a task to read to an offset, flush if so told, and commit.
+type drainRequest struct {
 	offset int64
 	flush  bool
-	met    chan struct{}
+	done   chan struct{}
 }
 
-func (t *task) pursueGoal() error {
-	g := t.goal.Load()
-	if g == nil || !t.cursor.Reached(g.offset) {
+// drainIfAsked completes the task's drainRequest, once it has read far enough.
+func (t *task) drainIfAsked() error {
+	request := t.drain.Load()
+	if request == nil || !t.cursor.Reached(request.offset) {
 		return nil
 	}
-	if g.flush && !t.engine.Flushed() {
+	if request.flush && !t.engine.Flushed() {
 		if err := t.engine.Flush(); err != nil {
 			return err
 		}
 	}
 	t.engine.EndOfInput()
-	// What a step emits at a commit can leave the next step a firing to finish.
-	for range len(t.s.plan.Stages[t.input.Task.Stage].Steps) + 1 {
-		if err := t.engine.Tick(time.Now().UnixMilli()); err != nil {
+	// What a step emits at a commit can leave the next step a firing to finish, so this may take a commit per step.
+	for range len(t.env.plan.Stages[t.input.Task.Stage].Steps) + 1 {
+		if err := t.tick(time.Now()); err != nil {
 			return err
 		}
-		if err := t.settle(); err != nil {
+		if err := t.commits.CommitAll(t.env.ctx); err != nil {
 			return err
 		}
 	}
-	t.goal.CompareAndSwap(g, nil)
-	close(g.met)
+	t.drain.CompareAndSwap(request, nil)
+	close(request.done)
 	return nil
 }
 
@@ -86,92 +90,93 @@ func (s *session) finish(finished chan<- struct{}) error {
 			err = s.drain(tasks)
 		}
 		if err == nil {
-			s.Logger.Info("reached the end of the input", "flushed", s.Flush)
+			s.logger.Info("reached the end of the input", "flushed", s.options.Flush)
 			close(finished)
 		}
 		// A task that was revoked may come back, and every step can be repeated.
-		if !errors.Is(err, errStopped) || s.ctx.Err() != nil {
+		if !errors.Is(err, ErrStopped) || s.ctx.Err() != nil {
 			return err
 		}
-		kafka.Sleep(s.ctx, tick)
+		kafka.Sleep(s.ctx, drainRetryPause)
 	}
 }
 
 // awaitAllTasks waits until this is the only instance. One that has died
 // leaves the group within the session timeout.
-func (s *session) awaitAllTasks() (map[cluster.Partition]*task, error) {
-	var shared <-chan time.Time
+func (s *session) awaitAllTasks() (map[kafka.TopicPartition]*task, error) {
+	var timeout <-chan time.Time
 	for {
 		s.mu.Lock()
-		tasks, joined := maps.Clone(s.tasks), s.joined
+		tasks := maps.Clone(s.tasks)
+		joined := s.joined
 		s.mu.Unlock()
 		if len(tasks) == len(s.inputs) {
 			return tasks, nil
 		}
-		if joined && shared == nil {
-			shared = time.After(s.plan.Config.Kafka.SessionTimeout + 5*time.Second)
+		if joined && timeout == nil {
+			timeout = time.After(s.plan.Config.Kafka.SessionTimeout + 5*time.Second)
 		}
 		select {
 		case <-s.reassigned:
 		case <-s.ctx.Done():
-			return nil, errStopped
-		case <-shared:
+			return nil, ErrStopped
+		case <-timeout:
 			return nil, &cluster.RefusalError{
-				Cause:  fmt.Sprintf("--stop-at-end needs all tasks, but another instance holds %d of %d", len(s.inputs)-len(tasks), len(s.inputs)),
-				WayOut: "Stop the other instances; `processor status` names them",
+				Cause: fmt.Sprintf("--stop-at-end needs all tasks, but another instance holds %d of %d", len(s.inputs)-len(tasks), len(s.inputs)),
+				Hint:  "Stop the other instances; `processor status` names them",
 			}
 		}
 	}
 }
 
 // drain takes the stages to their ends in order: once one has committed all, the next one's input is complete.
-func (s *session) drain(tasks map[cluster.Partition]*task) error {
-	if err := s.reach(tasks, 0, s.endOf, false); err != nil {
+func (s *session) drain(tasks map[kafka.TopicPartition]*task) error {
+	if err := s.drainStage(tasks, 0, s.endOf, false); err != nil {
 		return err
 	}
-	if s.Flush {
+	if s.options.Flush {
 		// From here on a plain run would find some partitions closed for good.
 		if err := s.cluster.RecordFlush(s.ctx, s.ends, false); err != nil {
 			return err
 		}
 		faults.Pass(faults.FlushBegun)
-		if err := s.reach(tasks, 0, s.endOf, true); err != nil {
+		if err := s.drainStage(tasks, 0, s.endOf, true); err != nil {
 			return err
 		}
 		faults.Pass(faults.FlushCommitted)
 	}
 	for stage := 1; stage < len(s.plan.Stages); stage++ {
-		ends, err := s.cluster.Offsets(s.ctx, cluster.LogEnd, cluster.Partitions(s.view.Stage(stage)))
+		ends, err := s.cluster.LogEnds(s.ctx, cluster.Partitions(s.view.Stage(stage)))
 		if err == nil {
-			err = s.reach(tasks, stage, func(input cluster.Input) int64 { return ends[input.Partition] }, false)
+			err = s.drainStage(tasks, stage, func(input cluster.Input) int64 { return ends[input.TopicPartition] }, false)
 		}
 		if err != nil {
 			return err
 		}
-		if s.Flush {
+		if s.options.Flush {
 			faults.Pass(faults.FlushCommitted)
 		}
 	}
-	if s.Flush {
+	if s.options.Flush {
 		return s.cluster.RecordFlush(s.ctx, s.ends, true)
 	}
 	return nil
 }
 
-// reach gives each task of a stage a goal, and waits until all are met.
-func (s *session) reach(tasks map[cluster.Partition]*task, stage int, end func(cluster.Input) int64, flush bool) error {
-	goals := map[*task]*goal{}
+// drainStage asks each task of a stage to drain, and waits until all have.
+func (s *session) drainStage(tasks map[kafka.TopicPartition]*task, stage int, end func(cluster.Input) int64, flush bool) error {
+	requests := map[*task]*drainRequest{}
 	for _, input := range s.view.Stage(stage) {
-		t := tasks[input.Partition]
-		goals[t] = &goal{offset: end(input), flush: flush, met: make(chan struct{})}
-		t.goal.Store(goals[t])
-		signal(t.news)
+		t := tasks[input.TopicPartition]
+		requests[t] = &drainRequest{offset: end(input), flush: flush, done: make(chan struct{})}
+		t.drain.Store(requests[t])
+		t.wake.Notify()
 	}
-	for t, g := range goals {
+	for t, request := range requests {
 		select {
-		case <-g.met:
+		case <-request.done:
 		case <-t.done:
-			return errStopped
+			return ErrStopped
 		}
 	}
 	return nil

@@ -16,6 +16,7 @@ import (
 
 	"github.com/mullion/mullion/internal/engine"
 	"github.com/mullion/mullion/internal/kafka"
+	"github.com/mullion/mullion/internal/kafka/meta"
 	"github.com/mullion/mullion/internal/plan"
 	"github.com/mullion/mullion/internal/runtime/cluster"
 	"github.com/mullion/mullion/internal/runtime/restore"
@@ -41,8 +42,8 @@ func (f fixture) write(t *testing.T) {
 	root := t.TempDir()
 	dir, err := statedir.Open(filepath.Join(root, "state"), p.Config.Name)
 	kafkatest.Must(t, err)
-	kafkatest.Must(t, errors.Join(dir.Claim(c.ID), dir.Close()))
-	stored := replay(t, p, dir.Store(), f.input(), &breaks{holds: f.holds, logID: view.LogID(&cluster.Topic{})})
+	kafkatest.Must(t, errors.Join(dir.Claim(c.ID()), dir.Close()))
+	stored := replay(t, p, dir.Store(), f.input(), &breaks{holds: f.holds, logID: view.LogID(&meta.Topic{})})
 	stored[p.MetaTopic()][0] = r.messages(p.MetaTopic())
 	// Opening moves Pebble's log into tables.
 	db, err := statestore.Open(dir.Store(), statestore.Options{Memory: 64 << 20})
@@ -100,7 +101,7 @@ func replay(t *testing.T, p *plan.Plan, dir string, input []message, b *breaks) 
 				Plan: p, Layout: layout, ID: id, Store: store, Yield: r.yield, Logger: discard, Metrics: func(string) windowing.Metrics { return nil },
 			})
 			kafkatest.Must(t, err)
-			if err := r.run(); !errors.Is(err, errStopped) {
+			if err := r.run(); !errors.Is(err, ErrStopped) {
 				kafkatest.Must(t, err)
 				r.commit()
 			}
@@ -158,7 +159,7 @@ func (r *replayer) yield(bool) error {
 	if last := r.stage == len(r.plan.Stages)-1; !r.due || last && slices.ContainsFunc(lacking(*r.changelog, r.breaks.holds), r.owns) {
 		return nil
 	}
-	return errStopped
+	return ErrStopped
 }
 
 func (r *replayer) owns(collection string) bool {

@@ -11,25 +11,23 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/mullion/mullion/internal/kafka"
 	"github.com/mullion/mullion/internal/runtime/cluster"
 )
 
 // join starts the group consumer. It only holds the membership: tasks fetch for themselves.
 func (s *session) join() (*kgo.Client, error) {
-	topics := slices.Clone(s.plan.Source.Topics)
-	for _, stage := range s.plan.Stages[1:] {
-		topics = append(topics, stage.Shuffle.Topic)
-	}
 	timeout := s.plan.Config.Kafka.SessionTimeout
-	return kgo.NewClient(s.cluster.ClientOptions(
+	return kgo.NewClient(s.cluster.Connector.ClientOptions(
 		kgo.WithContext(s.ctx),
 		kgo.ConsumerGroup(s.plan.Config.Name),
-		kgo.ConsumeTopics(topics...),
+		kgo.ConsumeTopics(inputTopics(s.plan)...),
 		kgo.InstanceID(s.id()),
 		kgo.Balancers(kgo.CooperativeStickyBalancer()),
 		kgo.SessionTimeout(timeout),
 		kgo.HeartbeatInterval(min(timeout/5, time.Second)),
 		kgo.DisableAutoCommit(),
+		// With no offsets to start from, the client fetches nothing.
 		kgo.AdjustFetchOffsetsFn(func(context.Context, map[string]map[int32]kgo.Offset) (map[string]map[int32]kgo.Offset, error) {
 			return map[string]map[int32]kgo.Offset{}, nil
 		}),
@@ -48,8 +46,9 @@ func (fail groupFailure) OnGroupManageError(err error) {
 	fail(fmt.Errorf("the membership of the group was lost: %w", err))
 }
 
-// advance moves the fence to the rebalance that has just completed. The caller holds s.mu.
-func (s *session) advance(consumer *kgo.Client) bool {
+// advanceGeneration moves the fence to the rebalance that has just completed, and reports whether the session goes on.
+// The caller holds s.mu.
+func (s *session) advanceGeneration(consumer *kgo.Client) bool {
 	id, generation := consumer.GroupMetadata()
 	if err := s.member.Advance(id, generation, len(s.tasks) > 0); err != nil {
 		s.fail(err)
@@ -61,7 +60,8 @@ func (s *session) advance(consumer *kgo.Client) bool {
 func (s *session) assigned(_ context.Context, consumer *kgo.Client, added map[string][]int32) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if !s.advance(consumer) || s.stopping {
+	alive := s.advanceGeneration(consumer)
+	if !alive || s.stopping {
 		return
 	}
 	s.joined = true
@@ -71,18 +71,29 @@ func (s *session) assigned(_ context.Context, consumer *kgo.Client, added map[st
 		input, known := s.inputs[p]
 		switch {
 		case known && s.tasks[p] == nil:
-			t := newTask(s, input)
-			s.tasks[p] = t
-			s.spawn(func() error { return t.run(verify) })
-		case !known && slices.Contains(s.plan.Source.Topics, p.Topic):
+			s.tasks[p] = s.startTask(input, verify)
+		case !known && isSourceTopic(s.plan, p.Topic):
 			s.fail(fmt.Errorf("topic %s has grown", p.Topic))
 		}
 		// Partitions that someone added to a shuffle topic are never written.
 	}
 	if len(s.tasks) > before {
-		s.Logger.Info("tasks assigned", "added", len(s.tasks)-before, "held", len(s.tasks), "of", len(s.inputs))
+		s.logger.Info("tasks assigned", "added", len(s.tasks)-before, "held", len(s.tasks), "of", len(s.inputs))
 	}
-	signal(s.reassigned)
+	s.reassigned.Notify()
+}
+
+func (s *session) startTask(input cluster.Input, verify func() error) *task {
+	t := newTask(s.env, input, s.endOf(input))
+	s.running.Go(func() {
+		defer t.close()
+		defer s.survivePebble()
+		if err := t.run(verify); err != nil {
+			// The session must fail before the task is closed, which lets a rebalance go on.
+			s.fail(err)
+		}
+	})
+	return t
 }
 
 // verifyAssignment looks at the cluster again before new tasks restore, so
@@ -104,7 +115,11 @@ func (s *session) revoked(_ context.Context, consumer *kgo.Client, lost map[stri
 			leaving = append(leaving, t)
 		}
 	}
-	proceed := len(leaving) > 0 && s.advance(consumer)
+	proceed := false
+	if len(leaving) > 0 {
+		// Their last commit must carry the generation that is revoking them.
+		proceed = s.advanceGeneration(consumer)
+	}
 	s.mu.Unlock()
 	if !proceed {
 		return
@@ -113,9 +128,9 @@ func (s *session) revoked(_ context.Context, consumer *kgo.Client, lost map[stri
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for _, t := range leaving {
-		delete(s.tasks, t.input.Partition)
+		delete(s.tasks, t.input.TopicPartition)
 	}
-	s.Logger.Info("tasks revoked", "removed", len(leaving), "held", len(s.tasks))
+	s.logger.Info("tasks revoked", "removed", len(leaving), "held", len(s.tasks))
 }
 
 func stopTasks(tasks []*task) {
@@ -127,17 +142,24 @@ func stopTasks(tasks []*task) {
 	}
 }
 
+// task returns nil unless the partition's task runs here.
+func (s *session) task(p kafka.TopicPartition) *task {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.tasks[p]
+}
+
 func (s *session) heldTasks() []*task {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	return slices.Collect(maps.Values(s.tasks))
 }
 
-func partitionsOf(topics map[string][]int32) iter.Seq[cluster.Partition] {
-	return func(yield func(cluster.Partition) bool) {
+func partitionsOf(topics map[string][]int32) iter.Seq[kafka.TopicPartition] {
+	return func(yield func(kafka.TopicPartition) bool) {
 		for topic, indexes := range topics {
 			for _, index := range indexes {
-				if !yield(cluster.Partition{Topic: topic, Index: index}) {
+				if !yield(kafka.TopicPartition{Topic: topic, Partition: index}) {
 					return
 				}
 			}

@@ -70,7 +70,7 @@ func TestATaskThatCannotRestoreStallsNoOther(t *testing.T) {
 	p := r.start(r.Plan(copying), Options{})
 	r.send(1)
 	r.awaitResults(3)
-	kafkatest.WantError(t, p.ready(), "restoring 1 of 2")
+	kafkatest.WantError(t, p.Ready(), "restoring 1 of 2")
 	outage.Remove()
 	r.awaitResults(4)
 }
@@ -79,9 +79,9 @@ func TestRestoreWaitsForTheLastOwnersTransaction(t *testing.T) {
 	r := newRig(t)
 	r.send(5)
 	r.runToEnd(r.Plan(counting))
-	unsettled := failing(kmsg.OffsetFetch, kerr.UnstableOffsetCommit, -1)
-	unsettled.When = func(req kmsg.Request) bool { return req.(*kmsg.OffsetFetchRequest).RequireStable }
-	pending := r.Fault(unsettled)
+	unstable := failing(kmsg.OffsetFetch, kerr.UnstableOffsetCommit, -1)
+	unstable.When = func(req kmsg.Request) bool { return req.(*kmsg.OffsetFetchRequest).RequireStable }
+	pending := r.Fault(unstable)
 	p := r.start(r.Plan(counting), Options{})
 	kafkatest.Must(t, pending.Wait(t.Context(), 20))
 	if p.restored() != 0 {

@@ -17,7 +17,7 @@ const (
 	// heapAllowance is what the heap may hold beyond state.memory: fetched
 	// batches, frozen output and garbage.
 	heapAllowance = 140 << 20
-	// Unless what is live needs more, it takes only half of state.memory, or leastAllowance.
+	// Unless the live heap needs more, that allowance is only half of state.memory, but at least leastAllowance.
 	leastAllowance = 40 << 20
 	// processAllowance adds the binary, and the collector's overshoot.
 	processAllowance = 200 << 20

@@ -12,8 +12,10 @@ import (
 const (
 	// progressLogInterval is how often work that takes long is logged, where no terminal shows it.
 	progressLogInterval = 10 * time.Second
-	// settling is how long work must have gone on for its rate to mean something.
-	settling = time.Second
+	// progressInterval is how often the line on a terminal is renewed.
+	progressInterval = 250 * time.Millisecond
+	// minRateSample is how long work must have gone on for its rate to mean something.
+	minRateSample = time.Second
 )
 
 // A meter measures work that counts offsets.
@@ -27,15 +29,18 @@ type meter struct {
 
 func (m *meter) read(activity string, done, total int64, now time.Time) {
 	if activity != m.activity {
-		m.since, m.base = now, done
+		m.since = now
+		m.base = done
 	}
-	m.activity, m.done, m.total = activity, done, total
+	m.activity = activity
+	m.done, m.total = done, total
 }
 
 // left estimates the time to the end, if it can.
 func (m *meter) left(now time.Time) (time.Duration, bool) {
-	elapsed, gained := now.Sub(m.since), m.done-m.base
-	if elapsed < settling || gained <= 0 {
+	elapsed := now.Sub(m.since)
+	gained := m.done - m.base
+	if elapsed < minRateSample || gained <= 0 {
 		return 0, false
 	}
 	const longest = 1000 * time.Hour
@@ -56,26 +61,26 @@ func (m *meter) line(now time.Time) string {
 
 // showProgress reports on restores and, with StopAtEnd, on the way to the end.
 func (s *session) showProgress() error {
-	if s.Progress != nil {
-		defer s.Progress("")
+	if s.options.Progress != nil {
+		defer s.options.Progress("")
 	}
 	var m meter
 	var logged time.Time
 	restores := map[*task]bool{}
-	for kafka.Sleep(s.ctx, tick) {
+	for kafka.Sleep(s.ctx, progressInterval) {
 		now := time.Now()
 		activity, done, total := s.activity(restores)
 		m.read(activity, done, total, now)
 		switch {
-		case s.Progress != nil:
-			s.Progress(m.line(now))
+		case s.options.Progress != nil:
+			s.options.Progress(m.line(now))
 		case activity != "" && now.Sub(m.since) >= progressLogInterval && now.Sub(logged) >= progressLogInterval:
 			logged = now
 			attrs := []any{"done", done, "offsets", total}
 			if left, known := m.left(now); known {
 				attrs = append(attrs, "left", left.String())
 			}
-			s.Logger.Info(activity, attrs...)
+			s.logger.Info(activity, attrs...)
 		}
 	}
 	return nil
@@ -84,13 +89,16 @@ func (s *session) showProgress() error {
 // activity says what the session is getting through, if anything. restores
 // holds the tasks of the present restore, so that one which is done still counts.
 func (s *session) activity(restores map[*task]bool) (name string, done, total int64) {
-	tasks, restoring := s.heldTasks(), false
+	tasks := s.heldTasks()
+	restoring := false
 	for _, t := range tasks {
 		if !t.restored.Load() {
-			restores[t], restoring = true, true
+			restores[t] = true
+			restoring = true
 		}
-		if standing := t.gauges.Standing(); restores[t] {
-			done, total = done+standing.RestoreSize-standing.RestoreLeft, total+standing.RestoreSize
+		if gauges := t.gauges.Snapshot(); restores[t] {
+			done += gauges.RestoreSize - gauges.RestoreLeft
+			total += gauges.RestoreSize
 		}
 	}
 	if restoring {
@@ -98,15 +106,16 @@ func (s *session) activity(restores map[*task]bool) (name string, done, total in
 	}
 	clear(restores)
 	switch {
-	case !s.StopAtEnd:
+	case !s.options.StopAtEnd:
 		return "", 0, 0
 	case len(tasks) < len(s.inputs):
 		return "waiting for all tasks", 0, 0
 	}
 	done, total = 0, 0
 	for _, t := range tasks {
-		if standing, end := t.gauges.Standing(), s.endOf(t.input); t.input.Task.Stage == 0 && end > standing.First {
-			done, total = done+min(standing.Offset, end)-standing.First, total+end-standing.First
+		if gauges, end := t.gauges.Snapshot(), t.end; t.input.IsSource() && end > gauges.First {
+			done += min(gauges.Offset, end) - gauges.First
+			total += end - gauges.First
 		}
 	}
 	if done == total {

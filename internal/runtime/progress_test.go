@@ -21,7 +21,8 @@ func TestProgressLines(t *testing.T) {
 		{"", 0, 0, ""},
 	} {
 		now = now.Add(2 * time.Second)
-		if m.read(c.activity, c.done, c.total, now); m.line(now) != c.want {
+		m.read(c.activity, c.done, c.total, now)
+		if m.line(now) != c.want {
 			t.Errorf("got %q, want %q", m.line(now), c.want)
 		}
 	}

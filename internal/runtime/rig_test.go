@@ -18,6 +18,9 @@ import (
 	"github.com/mullion/mullion/internal/testutil/kafkatest"
 )
 
+// tick is how often a task without input wakes.
+const tick = 250 * time.Millisecond
+
 const head = `
 name: p
 commit_interval: 10ms
@@ -124,17 +127,21 @@ func (r *rig) observe(keys ...kmsg.Key) *kfake.FaultHandle {
 
 // A process is a running instance.
 type process struct {
-	*instance
+	*Instance
 	t      *testing.T
 	cancel context.CancelFunc
 	// wait returns what Run did.
 	wait func() error
 }
 
-func (r *rig) start(p *plan.Plan, o Options) *process {
+// start runs a plan. adjust may change the instance first.
+func (r *rig) start(p *plan.Plan, o Options, adjust ...func(*Instance)) *process {
 	o.Logger = slog.New(slog.NewTextHandler(r.t.Output(), nil))
 	ctx, cancel := context.WithTimeout(context.Background(), time.Minute)
 	in, done := newInstance(p, o), make(chan error, 1)
+	for _, change := range adjust {
+		change(in)
+	}
 	go func() { done <- in.run(ctx) }()
 	running := &process{in, r.t, cancel, sync.OnceValue(func() error { return <-done })}
 	r.t.Cleanup(func() {
@@ -164,7 +171,7 @@ func (p *process) awaitTasks(n int) {
 		if s := p.current.Load(); s != nil && len(s.heldTasks()) != n {
 			return fmt.Errorf("holds %d tasks, want %d", len(s.heldTasks()), n)
 		}
-		return p.ready()
+		return p.Ready()
 	})
 }
 

@@ -8,7 +8,6 @@ import (
 	"github.com/mullion/mullion/internal/format"
 	"github.com/mullion/mullion/internal/format/registry"
 	"github.com/mullion/mullion/internal/kafka"
-	"github.com/mullion/mullion/internal/runtime/watermark"
 )
 
 // registerSinks runs once for an instance, after the checks that could refuse
@@ -17,9 +16,10 @@ func (s *session) registerSinks(ctx context.Context) (err error) {
 	if s.registry == nil || s.binarySinks != nil {
 		return nil
 	}
-	switch s.binarySinks, err = s.registry.Register(ctx, []registry.Source{s.plan.RegistrySource()}, s.plan.RegistrySinks()); {
+	s.binarySinks, err = s.registry.Register(ctx, []registry.Source{s.plan.RegistrySource()}, s.plan.RegistrySinks())
+	switch {
 	case err != nil && ctx.Err() == nil:
-		return finalError{err}
+		return fatalError{err}
 	case err == nil && len(s.binarySinks) > 0:
 		return s.inspect(ctx) // the wait may have been long
 	}
@@ -28,20 +28,20 @@ func (s *session) registerSinks(ctx context.Context) (err error) {
 
 // transcoder returns nil unless the task reads Avro or Protobuf.
 func (t *task) transcoder() format.BinaryReader {
-	if t.input.Task.Stage > 0 || !config.InRegistry(t.s.plan.Config.Source.Format) {
+	if !t.input.IsSource() || !config.InRegistry(t.env.plan.Config.Source.Format) {
 		return nil
 	}
-	t.schemas = t.s.registry.NewReader(t.s.plan.RegistrySource())
+	t.schemas = t.env.registry.NewReader(t.env.plan.RegistrySource())
 	return t.schemas
 }
 
-// awaitSchemas waits in the middle of a batch for the schemas of its next
-// record. Meanwhile the task commits what it has done, and can be stopped.
+// awaitSchemas waits in the middle of a batch for the schemas of its next record.
 func (t *task) awaitSchemas(r *kafka.Record) error {
 	ctx, cancel := context.WithCancel(t.ctx)
 	loaded := make(chan struct{})
 	var failure error
 	go func() {
+		defer t.wake.Notify()
 		defer close(loaded)
 		failure = t.schemas.Load(ctx, r)
 	}()
@@ -49,29 +49,23 @@ func (t *task) awaitSchemas(r *kafka.Record) error {
 		cancel()
 		<-loaded
 	}()
-	t.releaseTurn()
-	// A partition that was idle until this record would let windows close without it.
-	t.s.pacer.report(t, watermark.Partition{Watermark: t.engine.Watermark(), Behind: true})
-	signal(t.s.committer.activity)
-	for finished := loaded; finished != nil; {
+	t.permit.release() // the registry may be down for long, and other tasks may not need it
+	err := t.stall(t.tick, func() (over bool) {
 		select {
-		case <-finished:
-			finished = nil
-		case <-t.called:
+		case <-loaded:
+			return true
+		default:
+			return false
 		}
-		now := time.Now()
-		t.lastRecord = now
-		t.gauges.End(t.cursor.Standing(now).End)
-		if err := t.engine.Tick(now.UnixMilli()); err != nil {
-			return t.broken(err)
-		}
-		if err := t.serve(now, false); err != nil {
-			return t.broken(err)
-		}
+	})
+	if err != nil {
+		return err
 	}
+	t.resumeBatch()
 	if failure != nil && t.ctx.Err() != nil {
-		t.call(callStop) // which is on its way, but may not have come
-		return t.broken(t.serve(time.Now(), false))
+		// The load failed because the task is to stop, which t.stopping may not show yet.
+		t.stopping.Store(true)
+		return t.handleEvents(time.Now(), false)
 	}
-	return t.broken(failure)
+	return failure
 }

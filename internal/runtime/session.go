@@ -10,8 +10,14 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/mullion/mullion/internal/engine"
+	"github.com/mullion/mullion/internal/kafka"
+	"github.com/mullion/mullion/internal/kafka/txn"
+	"github.com/mullion/mullion/internal/runtime/backpressure"
 	"github.com/mullion/mullion/internal/runtime/cluster"
 	"github.com/mullion/mullion/internal/runtime/commit"
+	"github.com/mullion/mullion/internal/runtime/watermark"
+	"github.com/mullion/mullion/internal/syncutil"
 	"github.com/mullion/mullion/statestore"
 )
 
@@ -26,49 +32,40 @@ var errEnded = errors.New("the session has ended")
 
 // A session is the instance's work between two failures.
 type session struct {
-	*instance
+	*Instance
 	// ctx ends with the session. The first cause given to fail is the reason.
 	ctx  context.Context
 	fail context.CancelCauseFunc
 
-	cluster   *cluster.Cluster
-	view      *cluster.View
-	inputs    map[cluster.Partition]cluster.Input
-	maxBytes  map[string]int
-	db        *statestore.DB
-	member    commit.Member
-	consumer  *kgo.Client
-	committer *committer
-	pacer     *pacer
-	// These bound how many restores, and how many running tasks, hold a decoded batch.
-	restoreTurns, batchTurns chan struct{}
-	// reassigned tells the finisher of a rebalance.
-	reassigned  chan struct{}
-	running     sync.WaitGroup
-	trimWarning sync.Once
-	// reads is what the metrics have of the DB's counts. It belongs to keepUp.
-	reads statestore.Reads
+	// These are set before the session joins the group, and then stay as they are.
+	cluster  *cluster.Cluster
+	view     *cluster.View
+	inputs   map[kafka.TopicPartition]cluster.Input
+	db       *statestore.DB
+	env      *taskEnv
+	trimmer  *trimmer
+	consumer *kgo.Client
+
+	member txn.Member
+	// reassigned is notified after each rebalance.
+	reassigned syncutil.Signal
+	running    sync.WaitGroup
 
 	mu       sync.Mutex
-	tasks    map[cluster.Partition]*task
+	tasks    map[kafka.TopicPartition]*task
 	joined   bool
 	stopping bool
 }
 
 // runSession returns nil if ctx ended or the input did, and all is committed.
-func (in *instance) runSession(ctx context.Context) (err error) {
-	s := &session{
-		instance: in, tasks: map[cluster.Partition]*task{},
-		restoreTurns: make(chan struct{}, min(runtime.GOMAXPROCS(0), 4)), reassigned: make(chan struct{}, 1),
-		// Enough for all cores, and that a few slow tasks leave turns for the rest.
-		batchTurns: make(chan struct{}, runtime.GOMAXPROCS(0)+6),
-	}
+func (in *Instance) runSession(ctx context.Context) (err error) {
+	s := &session{Instance: in, tasks: map[kafka.TopicPartition]*task{}, reassigned: syncutil.NewSignal()}
 	// Not a child of ctx, whose end must leave time for a last commit.
 	s.ctx, s.fail = context.WithCancelCause(context.WithoutCancel(ctx))
 	defer s.fail(errEnded)
 	defer s.survivePebble()
 
-	if s.cluster, err = cluster.Connect(ctx, in.plan, in.Logger); err != nil {
+	if s.cluster, err = cluster.Connect(ctx, in.plan, in.logger); err != nil {
 		return err
 	}
 	defer s.cluster.Close()
@@ -93,8 +90,8 @@ func (in *instance) runSession(ctx context.Context) (err error) {
 
 // inspect makes every check that can refuse, before anything is touched.
 func (s *session) inspect(ctx context.Context) (err error) {
-	if err := s.dir.Check(s.cluster.ID); err != nil {
-		return finalError{err}
+	if err := s.dir.Check(s.cluster.ID()); err != nil {
+		return fatalError{err}
 	}
 	if s.view, err = s.verify(ctx); err != nil {
 		return err
@@ -102,7 +99,7 @@ func (s *session) inspect(ctx context.Context) (err error) {
 	return s.cluster.CheckRetained(ctx, s.view)
 }
 
-// verify returns how the pipeline stands now, if this instance may run it.
+// verify returns a fresh view of the cluster, if this instance may run the pipeline on it.
 func (s *session) verify(ctx context.Context) (*cluster.View, error) {
 	view, err := s.cluster.Inspect(ctx)
 	if err != nil {
@@ -110,20 +107,20 @@ func (s *session) verify(ctx context.Context) (*cluster.View, error) {
 	}
 	if s.identity != "" && (view.Identity == nil || view.Identity.ID != s.identity) {
 		return nil, &cluster.RefusalError{
-			Cause:  "the pipeline was reset, or its topic " + s.plan.MetaTopic() + " was replaced, while this instance ran",
-			WayOut: "Start the instance again",
+			Cause: "the pipeline was reset, or its topic " + s.plan.MetaTopic() + " was replaced, while this instance ran",
+			Hint:  "Start the instance again",
 		}
 	}
 	// This very run may have recorded its flush as done, and then lost the answer.
-	if s.Flush && s.ends != nil {
+	if s.options.Flush && s.ends != nil {
 		return view, nil
 	}
-	return view, view.CheckFlush(s.Flush)
+	return view, view.CheckFlush(s.options.Flush)
 }
 
 // establish creates what is missing, and takes over the transactional id.
-func (s *session) establish(ctx context.Context) (producer *commit.Producer, err error) {
-	if err := s.dir.Claim(s.cluster.ID); err != nil {
+func (s *session) establish(ctx context.Context) (producer *txn.Producer, err error) {
+	if err := s.dir.Claim(s.cluster.ID()); err != nil {
 		return nil, err
 	}
 	if s.view, err = s.cluster.Establish(ctx, s.view); err != nil {
@@ -131,16 +128,13 @@ func (s *session) establish(ctx context.Context) (producer *commit.Producer, err
 	}
 	if s.identity == "" {
 		for _, warning := range s.view.Warnings() {
-			s.Logger.Warn(warning)
+			s.logger.Warn(warning)
 		}
 	}
 	s.identity = s.view.Identity.ID
-	s.inputs, s.maxBytes = map[cluster.Partition]cluster.Input{}, map[string]int{}
+	s.inputs = map[kafka.TopicPartition]cluster.Input{}
 	for _, input := range s.view.Inputs() {
-		s.inputs[input.Partition] = input
-	}
-	for name, topic := range s.view.Topics {
-		s.maxBytes[name] = topic.MaxRecordBytes()
+		s.inputs[input.TopicPartition] = input
 	}
 
 	ctx, cancel := context.WithTimeout(ctx, setupTimeout)
@@ -148,39 +142,108 @@ func (s *session) establish(ctx context.Context) (producer *commit.Producer, err
 	if err := s.fixEnds(ctx); err != nil {
 		return nil, err
 	}
-	version, err := s.cluster.TransactionVersion(ctx)
+	version, err := s.cluster.Admin.TransactionVersion(ctx)
 	if err != nil {
 		return nil, err
 	}
-	return commit.NewProducer(ctx, commit.Options{
-		Plan: s.plan, Cluster: s.cluster, Topics: s.view.Topics, Instance: s.id(), TransactionVersion: version, Member: &s.member,
+	var internal []string
+	for _, t := range s.plan.Topics() {
+		if t.Internal() {
+			internal = append(internal, t.Name)
+		}
+	}
+	name := s.plan.Config.Name
+	return txn.NewProducer(ctx, txn.Options{
+		Connector: s.cluster.Connector, TransactionalID: name + "-" + s.id(),
+		Timeout: s.transactionTimeout(), TransactionVersion: version,
+		Group: name, InstanceID: s.id(), Member: &s.member,
+		Topics: s.view.Topics, ManuallyPartitioned: internal,
 	})
 }
 
+func (s *session) transactionTimeout() time.Duration {
+	return txn.Timeout(s.plan.Config.Kafka.SessionTimeout)
+}
+
+// assemble builds the parts that the tasks share, and returns the loops that the session must run for them.
+func (s *session) assemble(producer *txn.Producer) (loops []func() error) {
+	s.trimmer = newTrimmer(s.cluster, s.logger)
+	backlogs := backpressure.NewMonitor(backpressure.Options{
+		Shuffles: shufflePartitions(s.view), Limit: s.maxBacklog, LargestFrame: engine.MaxFrame,
+		Offsets: s.cluster, Report: s.metrics.ShuffleBacklog,
+	})
+	committer := commit.NewCommitter(commit.Options{
+		Plan: s.plan, Producer: producer, Interval: s.plan.Config.CommitInterval, Timeout: s.transactionTimeout(),
+		Limit: &s.sizeLimit, Metrics: s.metrics,
+		FrameWritten: backlogs.FrameWritten,
+		FramesConsumed: func(p kafka.TopicPartition, next int64) {
+			backlogs.FramesConsumed(p, next)
+			s.trimmer.framesConsumed(p, next)
+		},
+	})
+	loops = append(loops,
+		func() error { return committer.Run(s.ctx) },
+		func() error {
+			backlogs.Run(s.ctx, committer.CommitNow)
+			return nil
+		})
+
+	cores := runtime.GOMAXPROCS(0)
+	s.env = &taskEnv{
+		ctx: s.ctx, plan: s.plan, logger: s.logger, metrics: s.metrics,
+		cluster: s.cluster, view: s.view, db: s.db, maxBytes: map[string]int{},
+		registry: s.registry, binarySinks: s.binarySinks,
+		committer: committer, sizeLimit: &s.sizeLimit, backlogs: backlogs,
+		watermarks:     map[kafka.TopicPartition]*watermark.Coordinator{},
+		restorePermits: make(syncutil.Semaphore, min(cores, 4)),
+	}
+	for name, topic := range s.view.Topics {
+		s.env.maxBytes[name] = topic.MaxRecordBytes()
+	}
+	for range s.plan.Stages {
+		// Enough for all cores, even while a few slow tasks hold one.
+		s.env.batchPermits = append(s.env.batchPermits, make(syncutil.Semaphore, cores+6))
+	}
+	for _, group := range watermarkGroups(s.plan, s.view) {
+		group.Offsets = s.cluster
+		group.Assigned = s.Assigned
+		coordinator := watermark.NewCoordinator(group)
+		for _, source := range group.Sources {
+			s.env.watermarks[source.TopicPartition] = coordinator
+		}
+		loops = append(loops, func() error {
+			coordinator.Run(s.ctx)
+			return nil
+		})
+	}
+	return loops
+}
+
 // work joins the group, and returns when the session's goroutines have ended.
-func (s *session) work(ctx context.Context, producer *commit.Producer) (err error) {
-	s.committer, s.pacer = newCommitter(s, producer), newPacer(s)
+func (s *session) work(ctx context.Context, producer *txn.Producer) (err error) {
+	loops := s.assemble(producer)
 	if s.consumer, err = s.join(); err != nil {
 		return err
 	}
 	s.current.Store(s)
 	defer s.current.Store(nil)
-	s.Logger.Info("joining the group", "group", s.plan.Config.Name, "instance", s.id())
-	s.spawn(s.committer.run)
-	s.spawn(s.pacer.run)
-	s.spawn(s.keepUp)
+	s.logger.Info("joining the group", "group", s.plan.Config.Name, "instance", s.id())
+	for _, loop := range loops {
+		s.spawn(loop)
+	}
+	s.spawn(s.runUpkeep)
 	s.spawn(s.showProgress)
 	finished := make(chan struct{})
-	if s.StopAtEnd {
+	if s.options.StopAtEnd {
 		s.spawn(func() error { return s.finish(finished) })
 	}
 
 	select {
 	case <-s.ctx.Done():
 	case <-ctx.Done():
-		s.Logger.Info("stopping")
-		if s.StopAtEnd {
-			s.Logger.Warn("interrupted before the end of the input; run again to go on")
+		s.logger.Info("stopping")
+		if s.options.StopAtEnd {
+			s.logger.Warn("interrupted before the end of the input; run again to go on")
 		}
 		s.stop()
 	case <-finished:
@@ -194,10 +257,10 @@ func (s *session) work(ctx context.Context, producer *commit.Producer) (err erro
 func (s *session) outcome(finished <-chan struct{}) error {
 	select {
 	case <-finished:
-		if err := s.cluster.Dismiss(context.WithoutCancel(s.ctx), s.id()); err != nil {
-			s.Logger.Warn("could not leave the group; the next run may have to wait for the session timeout", "error", err)
+		if err := s.cluster.RemoveMember(context.WithoutCancel(s.ctx), s.id()); err != nil {
+			s.logger.Warn("could not leave the group; the next run may have to wait for the session timeout", "error", err)
 		}
-		if err := context.Cause(s.ctx); isFinal(err) {
+		if err := context.Cause(s.ctx); isFatal(err) {
 			return err
 		}
 		return nil
@@ -227,7 +290,7 @@ func (s *session) stop() {
 	s.stopping = true
 	s.mu.Unlock()
 	stopTasks(s.heldTasks())
-	s.trimShuffles()
+	s.trimmer.trim(s.ctx)
 	s.fail(errEnded)
 }
 

@@ -12,26 +12,27 @@ import (
 // openStore opens Pebble. It is only a copy of the changelogs, so one that
 // does not open for a reason of its own is thrown away.
 func (s *session) openStore() (*statestore.DB, error) {
-	options := statestore.Options{Memory: int64(s.plan.Config.State.Memory), Logger: s.Logger, Fatal: s.storeFatal}
+	options := statestore.Options{Memory: int64(s.plan.Config.State.Memory), Logger: s.logger, Fatal: s.storeFatal}
 	db, err := statestore.Open(s.dir.Store(), options)
 	switch {
 	case err == nil:
 		return db, nil
 	case errors.Is(err, statestore.ErrNewerFormat):
-		return nil, finalError{fmt.Errorf("state directory %s is %w", s.dir.Path, err)}
+		return nil, fatalError{fmt.Errorf("state directory %s is %w", s.dir.Path, err)}
 	case !isDiskFull(err) && !errors.Is(err, fs.ErrPermission) && !errors.Is(err, syscall.EROFS) && !errors.Is(err, syscall.EMFILE):
-		if err = s.discardStore(err); err == nil {
+		err = s.discardStore(err)
+		if err == nil {
 			db, err = statestore.Open(s.dir.Store(), options)
 		}
 	}
 	if err != nil {
-		return nil, finalError{fmt.Errorf("state directory %s: %w", s.dir.Path, err)}
+		return nil, fatalError{fmt.Errorf("state directory %s: %w", s.dir.Path, err)}
 	}
 	return db, nil
 }
 
-func (in *instance) discardStore(cause error) error {
-	in.Logger.Warn("the local state is corrupt, and will be rebuilt from the changelog", "directory", in.dir.Path, "cause", cause)
+func (in *Instance) discardStore(cause error) error {
+	in.logger.Warn("the local state is corrupt, and will be rebuilt from the changelog", "directory", in.dir.Path, "cause", cause)
 	return in.dir.DropStore()
 }
 
@@ -48,7 +49,7 @@ func (s *session) storeFatal(err error) {
 
 // abandon ends the instance without waiting for anything that may be stuck in Pebble.
 func (s *session) abandon(err error) {
-	err = finalError{fmt.Errorf("the local store failed: %w", err)}
+	err = fatalError{fmt.Errorf("the local store failed: %w", err)}
 	s.fail(err)
 	select {
 	case s.storeFailed <- err:

@@ -11,163 +11,228 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 
 	"github.com/mullion/mullion/internal/engine"
+	"github.com/mullion/mullion/internal/faults"
+	"github.com/mullion/mullion/internal/format"
 	"github.com/mullion/mullion/internal/format/registry"
+	"github.com/mullion/mullion/internal/kafka"
 	"github.com/mullion/mullion/internal/kafka/fetch"
+	"github.com/mullion/mullion/internal/plan"
+	"github.com/mullion/mullion/internal/runtime/backpressure"
 	"github.com/mullion/mullion/internal/runtime/cluster"
+	"github.com/mullion/mullion/internal/runtime/commit"
+	"github.com/mullion/mullion/internal/runtime/metrics"
 	"github.com/mullion/mullion/internal/runtime/restore"
 	"github.com/mullion/mullion/internal/runtime/watermark"
-	"github.com/mullion/mullion/internal/server"
+	"github.com/mullion/mullion/internal/syncutil"
 	"github.com/mullion/mullion/statestore"
 )
 
-// largeBatch is the decoded size from which a batch needs a turn.
+// largeBatch is the decoded size from which a batch needs a permit.
 const largeBatch = 256 << 10
 
-// errStopped unwinds a task that is to stop.
-var errStopped = errors.New("the task was stopped")
+// ErrStopped unwinds a task that is to stop, and is what those who wait for it get.
+var ErrStopped = commit.ErrStopped
+
+// taskEnv is what a session lends to its tasks. No field changes while they run.
+type taskEnv struct {
+	// ctx is the session's. It outlasts a task's, to leave time for the task's last commit.
+	ctx     context.Context
+	plan    *plan.Plan
+	logger  *slog.Logger
+	metrics *metrics.Metrics
+
+	cluster *cluster.Cluster
+	view    *cluster.View
+	db      *statestore.DB
+	// maxBytes caps a record, by topic.
+	maxBytes map[string]int
+	// registry is nil if the pipeline names none.
+	registry    *registry.Client
+	binarySinks map[*format.Sink]*format.Sink
+
+	committer *commit.Committer
+	sizeLimit *commit.SizeLimit
+	backlogs  *backpressure.Monitor
+	// watermarks has the source partitions whose watermark some step reads.
+	watermarks map[kafka.TopicPartition]*watermark.Coordinator
+
+	// These bound how many restores, and how many running tasks, hold a decoded batch. Each stage has its own permits,
+	// because a task keeps its permit under back pressure, which only a later stage can lift.
+	restorePermits syncutil.Semaphore
+	batchPermits   []syncutil.Semaphore
+}
 
 // A task restores and then processes one partition, on a goroutine of its own.
 type task struct {
-	s         *session
-	input     cluster.Input
-	changelog *cluster.Topic
-	logger    *slog.Logger
-	gauges    *server.Task
-	// ctx ends when the task is to stop: after a last commit, unless the session has ended too.
-	ctx      context.Context
-	cancel   context.CancelFunc
-	done     chan struct{}
-	restored atomic.Bool
-	// news wakes the task between batches.
-	news chan struct{}
-	goal atomic.Pointer[goal]
-	reading
+	env   *taskEnv
+	input cluster.Input
+	// end is the offset at which it stops reading.
+	end    int64
+	logger *slog.Logger
+	gauges *metrics.Task
+	state  *taskState
 
-	// The rest belongs to the task's goroutine, unless noted.
-	store  *statestore.Store
-	engine *engine.Task
-	cursor *fetch.Cursor
+	// ctx ends when the task is to stop: after a last commit, unless the session has ended too.
+	ctx    context.Context
+	cancel context.CancelFunc
+	done   chan struct{}
+	// stopping follows ctx, and is cheaper to read.
+	stopping atomic.Bool
+	restored atomic.Bool
+	wake     syncutil.Signal
+	drain    atomic.Pointer[drainRequest]
+
+	// The rest belongs to the task's goroutine.
+	engine  *engine.Task
+	cursor  *fetch.Cursor
+	permit  batchPermit
+	commits *commit.Participant
+	sender  *backpressure.Sender
+	// receiver is nil for a source task.
+	receiver *backpressure.Receiver
+	// tracker is nil unless some step reads the watermark of this source partition.
+	tracker *watermark.Tracker
 	// schemas is nil unless the task reads Avro or Protobuf.
-	schemas            *registry.Reader
-	hasTurn, wantsTurn bool
+	schemas *registry.Reader
+
 	// next is the offset after what the engine has been given.
 	next int64
 	// smallBatches is set if the last batch was not large.
 	smallBatches bool
-	epochs
-	pacing
+	// workDone counts the yields of the current changeset, which ends after maxWork.
+	workDone, maxWork int
+	// driftPaused is set while watermark alignment holds the task.
+	driftPaused bool
+	// pauseDue is set when a yield has met back pressure, and has left it to the task's loop to wait.
+	pauseDue bool
 }
 
-func newTask(s *session, input cluster.Input) *task {
+func newTask(env *taskEnv, input cluster.Input, end int64) *task {
 	t := &task{
-		s: s, input: input, changelog: s.view.Topics[s.plan.ChangelogTopic(input.Task.Stage, input.Task.Input)],
-		logger: s.Logger.With("task", input.String()), gauges: s.metrics.Task(input.Topic, input.Index),
-		done: make(chan struct{}), news: make(chan struct{}, 1),
-		epochs: epochs{called: make(chan struct{}, 1)}, reading: reading{persistAsks: make(chan chan struct{}, 8)},
+		env:    env,
+		input:  input,
+		end:    end,
+		logger: env.logger.With("task", input.String()),
+		gauges: env.metrics.Task(input.Topic, input.Partition),
+		done:   make(chan struct{}),
+		wake:   syncutil.NewSignal(),
+		permit: batchPermit{permits: env.batchPermits[input.Task.Stage]},
 	}
-	t.idleAt = cluster.NotIdle
-	t.idleTarget.Store(watermark.None)
-	for i := range t.passed {
-		t.passed[i] = watermark.None
-	}
-	t.ctx, t.cancel = context.WithCancel(s.ctx)
-	context.AfterFunc(t.ctx, func() { t.call(callStop) })
+	t.state = newTaskState(env.db, input.Task.Store(), t.wake)
+	t.ctx, t.cancel = context.WithCancel(env.ctx)
+	context.AfterFunc(t.ctx, func() {
+		t.stopping.Store(true)
+		t.wake.Notify()
+	})
 	return t
 }
 
+// run returns nil once the task has been stopped. verify must pass before anything is restored.
 func (t *task) run(verify func() error) error {
-	defer close(t.done)
-	defer t.awaitReaders()
-	defer t.gauges.Close()
-	defer t.s.survivePebble()
-	err := t.restore(verify)
+	reported, err := t.restore(verify)
 	if err == nil {
-		err = t.work()
-	} else if t.ctx.Err() != nil {
-		err = nil // the next owner restores
+		return t.work(reported)
 	}
-	if err != nil {
-		// Before done is closed, which lets a rebalance go on.
-		t.s.fail(err)
+	if t.ctx.Err() != nil {
+		return nil // the next owner restores
 	}
-	return nil
+	return err
 }
 
-func (t *task) restore(verify func() error) error {
+// close follows run, and lets a rebalance go on.
+func (t *task) close() {
+	t.gauges.Close()
+	t.state.awaitReaders()
+	close(t.done)
+}
+
+// restore brings Pebble up to the task's last commit, and returns the progress that the group holds.
+func (t *task) restore(verify func() error) (cluster.Progress, error) {
 	if err := verify(); err != nil {
-		return err
+		return cluster.Progress{}, err
 	}
-	progress, known, err := t.s.cluster.Settled(t.ctx, t.input.Partition)
+	// This waits for the last owner's open transaction, so the changelog cannot grow after it is read.
+	progress, known, err := t.env.cluster.StableProgress(t.ctx, t.input.TopicPartition)
 	if err != nil {
-		return err
+		return cluster.Progress{}, err
 	}
-	if t.reported = progress; known {
+	if known {
 		t.gauges.Progress(progress.Offset, progress.Watermark, false)
 	}
+	changelog := t.env.view.Topics[t.input.Changelog]
 	position, err := restore.Job{
-		Cluster: t.s.cluster, DB: t.s.db, Task: t.input.Task.Store(),
-		Changelog: t.changelog, LogID: t.s.view.LogID(t.changelog), Partition: t.input.Index,
-		Committed: progress.Changelog, Turns: t.s.restoreTurns, Logger: t.logger,
+		Cluster: t.env.cluster, DB: t.env.db, Task: t.input.Task.Store(),
+		Changelog: changelog, LogID: t.env.view.LogID(changelog), Partition: t.input.Partition,
+		Committed: progress.Changelog, Permits: t.env.restorePermits, Logger: t.logger,
 		Progress: func(records int, left int64) {
-			t.s.metrics.RestoredRecords.Add(float64(records))
+			t.env.metrics.RestoredRecords.Add(float64(records))
 			t.gauges.RestoreLeft(left)
 		},
 	}.Run(t.ctx)
-	t.logged = position.Offset
-	return err
+	t.state.restoredTo(position)
+	return progress, err
 }
 
 // work opens the restored state and processes until the task is stopped.
-func (t *task) work() (err error) {
-	if t.store, err = t.s.db.Store(t.input.Task.Store()); err != nil {
-		return t.broken(err)
+func (t *task) work(reported cluster.Progress) error {
+	store, err := t.state.open()
+	if err != nil {
+		return t.fatal(err)
 	}
 	t.engine, err = engine.NewTask(engine.Options{
-		Plan: t.s.plan, Layout: t.s.view.Layout, ID: t.input.Task, Store: t.store, MaxBytes: t.s.maxBytes,
-		Yield: t.yield, Logger: t.logger, Metrics: t.s.metrics.User, Transcoder: t.transcoder(), BinarySinks: t.s.binarySinks,
+		Plan: t.env.plan, Layout: t.env.view.Layout, ID: t.input.Task, Store: store, MaxBytes: t.env.maxBytes,
+		Yield: t.yield, Logger: t.logger, Metrics: t.env.metrics.User,
+		Transcoder: t.transcoder(), BinarySinks: t.env.binarySinks,
 	})
 	if err != nil {
-		return t.broken(errors.Join(err, t.store.Close()))
+		return t.fatal(errors.Join(err, store.Close()))
 	}
-	if err = t.loop(); errors.Is(err, errStopped) {
-		err = nil
-	}
-	if closing := errors.Join(t.engine.Close(), t.store.Close()); err == nil {
-		err = t.broken(closing)
+	err = t.loop(reported)
+	closeErr := errors.Join(t.engine.Close(), store.Close())
+	if errors.Is(err, ErrStopped) {
+		return t.fatal(closeErr)
 	}
 	return err
 }
 
-// broken marks an error of the engine or the store, which a replay would repeat.
-func (t *task) broken(err error) error {
-	if err == nil || errors.Is(err, errStopped) {
+// fatal marks an error of the engine or the store, which a replay would repeat.
+func (t *task) fatal(err error) error {
+	if err == nil || errors.Is(err, ErrStopped) {
 		return err
 	}
-	return finalError{fmt.Errorf("task %s: %w", t.input, err)}
+	return fatalError{fmt.Errorf("task %s: %w", t.input, err)}
 }
 
-func (t *task) loop() error {
-	var checkpointed bool
-	if t.next, checkpointed = t.engine.Offset(); !checkpointed {
-		t.next = t.input.Start
+// loop ends only with an error, which is ErrStopped if nothing went wrong.
+func (t *task) loop(reported cluster.Progress) error {
+	env := t.env
+	t.next = t.input.Start
+	if offset, checkpointed := t.engine.Offset(); checkpointed {
+		t.next = offset
 	}
-	t.cursor = t.s.cluster.Fetcher.Open(t.s.view.Topics[t.input.Topic].Partition(t.input.Index), t.next, t.s.endOf(t.input), t.news)
+	t.cursor = env.cluster.Fetcher.Open(env.view.Topics[t.input.Topic].Log(t.input.Partition), t.next, t.end, t.wake)
 	defer t.cursor.Close()
-	t.lastRecord, t.persisted = time.Now(), time.Now()
-	t.maxWork = t.s.size.work()
+	t.maxWork = env.sizeLimit.Work()
+	t.sender = env.backlogs.Sender(outboundShuffles(env.plan, t.input), t.wake)
+	if !t.input.IsSource() {
+		t.receiver = env.backlogs.Receiver(t.input.Topic)
+	}
 	t.gauges.Progress(t.next, t.engine.Watermark(), false)
 	t.gauges.Restoring(false)
 	t.restored.Store(true)
-	t.s.committer.enrol(t)
-	defer t.s.committer.withdraw(t)
-	defer t.s.pacer.withdraw(t)
+	t.commits = env.committer.Register(commit.Registration{Task: t, Input: t.input, Reported: reported, Gauges: t.gauges, Wake: t.wake})
+	defer t.commits.Unregister()
+	if coordinator := env.watermarks[t.input.TopicPartition]; coordinator != nil {
+		t.tracker = coordinator.Track(t.input.TopicPartition, t, t.wake)
+		defer t.tracker.Close()
+	}
 
 	for {
 		busy, err := t.step()
 		if err != nil {
 			return err
 		}
-		if !busy && t.calls.Load() == 0 {
+		if !busy && !t.hasEvents() {
 			t.wait()
 		}
 	}
@@ -175,103 +240,135 @@ func (t *task) loop() error {
 
 // wait returns when the task may have something to do.
 func (t *task) wait() {
-	var turns chan<- struct{}
-	if t.wantsTurn {
-		turns = t.s.batchTurns
-	}
 	select {
-	case <-t.news:
-	case <-t.called:
-	case turns <- struct{}{}:
-		t.hasTurn = true
+	case <-t.wake:
+	case <-t.commits.Posted():
+	case t.permit.awaited() <- struct{}{}:
+		t.permit.acquired()
 	}
 }
 
 // step does what is due and one batch, and reports whether more may be waiting.
 func (t *task) step() (busy bool, err error) {
-	if busy, err = t.advance(); err != nil {
+	if busy, err = t.readBatch(); err != nil {
 		return false, err
 	}
 	now := time.Now()
-	if err := t.keepPace(now); err != nil {
-		return false, t.broken(err)
+	lag := t.cursor.Lag(now)
+	t.gauges.End(lag.End)
+	if t.tracker != nil {
+		if err := t.tracker.Update(lag, t.next, now); err != nil {
+			return false, t.fatal(err)
+		}
 	}
-	if err := t.serve(now, false); err != nil {
-		return false, t.broken(err)
+	if err := t.handleEvents(now, false); err != nil {
+		return false, t.fatal(err)
+	}
+	if t.receiver != nil && t.receiver.ShouldCommit(busy) {
+		if err := t.commits.CommitEarly(); err != nil {
+			return false, t.fatal(err)
+		}
 	}
 	if busy {
-		signal(t.s.committer.activity)
+		t.commits.MarkDirty()
 		return true, nil
 	}
-	return false, t.broken(t.pursueGoal())
+	return false, t.fatal(t.drainIfAsked())
 }
 
-// advance gives the engine the time, and then a batch if it may. The clock is
-// read with that batch at hand: a tick can take long, and records that came
-// meanwhile would seem to be from the future.
-func (t *task) advance() (busy bool, err error) {
-	defer t.releaseTurn()
+// readBatch gives the engine the time, and then a batch if the task may read one.
+//
+// The batch is picked before the clock is read. A tick can take long, and a record that was fetched during it would
+// be newer than the engine's clock, and so seem to be from the future.
+func (t *task) readBatch() (busy bool, err error) {
+	defer t.permit.release()
 	size, err := t.cursor.Peek()
 	if errors.Is(err, kerr.OffsetOutOfRange) {
-		err = t.s.cluster.ExplainOutOfRange(t.s.ctx, t.input.Partition, t.next)
+		err = t.env.cluster.ExplainOutOfRange(t.env.ctx, t.input.TopicPartition, t.next)
 	}
 	if err != nil {
 		return false, err
 	}
-	if err := t.engine.Tick(time.Now().UnixMilli()); err != nil {
-		return false, t.broken(err)
+	if err := t.tick(time.Now()); err != nil {
+		return false, t.fatal(err)
 	}
-	t.wantsTurn = false
-	if t.mustPause() || size == 0 {
+	t.permit.stopWaiting()
+	// Blocked with a batch at hand, the cursor is not at its end, so the partition does not count as idle.
+	blocked := size > 0 && t.sender.Blocked()
+	t.gauges.BackPressured(blocked)
+	t.updateDriftPause()
+	if size == 0 || blocked || t.driftPaused {
 		return false, nil
 	}
-	// Large batches take turns, or a hundred partitions would each hold one
-	// decoded. How far one will expand is guessed from the last.
-	if (size >= largeBatch || !t.smallBatches) && !t.takeTurn() {
-		t.wantsTurn = true
-		return false, nil
+	// Large batches need a permit, or a hundred partitions would each hold one decoded. How far a batch will expand
+	// is guessed from the last.
+	if size >= largeBatch || !t.smallBatches {
+		if held := t.permit.tryAcquire(); !held {
+			return false, nil
+		}
 	}
-	if busy, err = t.cursor.Read(t.process); err == nil && t.cursor.Position() > t.next {
+	busy, err = t.cursor.Read(t.process)
+	if err == nil && t.cursor.Position() > t.next {
+		// The rest of the batch was markers, aborted records or gaps.
 		t.next = t.cursor.Position()
 		t.engine.Skip(t.next)
 	}
 	return busy, err
 }
 
-func (t *task) takeTurn() bool {
-	if !t.hasTurn {
-		select {
-		case t.s.batchTurns <- struct{}{}:
-			t.hasTurn = true
-		default:
-		}
-	}
-	return t.hasTurn
+func (t *task) tick(now time.Time) error {
+	t.pauseDue = false
+	return t.engine.Tick(now.UnixMilli())
 }
 
-func (t *task) releaseTurn() {
-	if t.hasTurn {
-		t.hasTurn = false
-		<-t.s.batchTurns
+func (t *task) updateDriftPause() {
+	paused := t.tracker != nil && t.tracker.MustPause()
+	if paused == t.driftPaused {
+		return
+	}
+	t.driftPaused = paused
+	t.gauges.Paused(paused)
+	if paused {
+		t.env.metrics.DriftPauses.Inc()
 	}
 }
 
 // process gives the engine one batch.
 func (t *task) process(batch *fetch.Batch) error {
 	if batch.Left() > 0 {
-		t.sawRecords(batch.Left())
 		t.smallBatches = batch.Size() < largeBatch
+		if t.tracker != nil {
+			t.tracker.RecordsArrived(batch.Left())
+		}
 	}
 	for r := batch.Next(); r != nil; r = batch.Next() {
+		if t.pauseDue {
+			if err := t.awaitReceiversBetweenRecords(); err != nil {
+				return t.fatal(err)
+			}
+		}
 		if t.schemas != nil && !t.schemas.Ready(r) {
 			if err := t.awaitSchemas(r); err != nil {
-				return err
+				return t.fatal(err)
 			}
 		}
 		if err := t.engine.Process(r); err != nil {
-			return t.broken(err)
+			return t.fatal(err)
 		}
 		t.next = r.Offset + 1
+		if t.receiver != nil {
+			t.receiver.FrameRead(len(r.Value))
+			faults.Pass(faults.FrameRead)
+		}
 	}
 	return nil
+}
+
+// Watermark is part of watermark.Task.
+func (t *task) Watermark() int64 { return t.engine.Watermark() }
+
+// RaiseWatermark is part of watermark.Task.
+func (t *task) RaiseWatermark(watermark int64) error {
+	defer t.commits.MarkDirty()
+	return t.engine.RaiseWatermark(watermark)
 }

@@ -26,36 +26,32 @@ func (r *rig) sendLarge(value string, codec kgo.CompressionCodec) {
 	kafkatest.Must(r.t, client.ProduceSync(r.t.Context(), &kgo.Record{Topic: "in", Value: []byte(value)}).FirstErr())
 }
 
-func TestOnlyLargeBatchesWaitForATurnAndTheyWaitQuietly(t *testing.T) {
+func TestOnlyLargeBatchesWaitForAPermitAndTheyWaitQuietly(t *testing.T) {
 	r := newRig(t)
 	p := r.start(r.Plan(copying), Options{})
 	r.send(1)
 	r.awaitResults(2)
 	s := p.current.Load()
-	for range cap(s.batchTurns) {
-		s.batchTurns <- struct{}{}
+	permits := s.env.batchPermits[0]
+	for range cap(permits) {
+		permits <- struct{}{}
 	}
 	r.sendLarge(fmt.Sprintf(`{"user":%q}`, noise(largeBatch)), kgo.NoCompression())
 	r.Produce("in", 1, `{"user":"small"}`)
 
-	rounds := func() int {
-		s.committer.mu.Lock()
-		defer s.committer.mu.Unlock()
-		return s.committer.round
-	}
 	r.awaitResults(3)
-	began, before := time.Now(), rounds()
+	began, before := time.Now(), s.env.committer.Rounds()
 	time.Sleep(2 * tick)
-	if n := rounds() - before; n > int(time.Since(began)/tick)+5 {
+	if n := s.env.committer.Rounds() - before; n > int(time.Since(began)/tick)+5 {
 		t.Errorf("there were %d rounds with nothing to commit", n)
 	}
 	if out := r.Committed("out"); len(out) != 3 {
-		t.Fatalf("with no turn free, the results are %.20q", out)
+		t.Fatalf("with no permit free, the results are %.20q", out)
 	}
-	<-s.batchTurns
+	<-permits
 	r.awaitResults(4)
 
-	s.batchTurns <- struct{}{}
+	permits <- struct{}{}
 	r.send(1)
 	r.awaitResults(5)
 	p.stop()

@@ -10,7 +10,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"github.com/mullion/mullion/internal/runtime/cluster"
+	"github.com/mullion/mullion/internal/kafka"
+	"github.com/mullion/mullion/internal/runtime/watermark"
 	"github.com/mullion/mullion/internal/testutil/kafkatest"
 )
 
@@ -29,7 +30,7 @@ func TestIdleInstancesAgreeAndThenFallSilent(t *testing.T) {
 		commits := r.observe(kmsg.EndTxn, kmsg.OffsetCommit)
 		defer commits.Remove()
 		// Long enough for each instance to have seen the others, and answered.
-		time.Sleep(pollInterval + 2*tick)
+		time.Sleep(watermark.PollInterval + 2*tick)
 		if commits.Hits() > 0 {
 			return fmt.Errorf("%d commits with no input", commits.Hits())
 		}
@@ -38,40 +39,20 @@ func TestIdleInstancesAgreeAndThenFallSilent(t *testing.T) {
 	r.awaitResults(2)
 }
 
-// An instance that died leaves its claim behind, and records may have come since.
-func TestAClaimToBeIdleCountsOnlyWhileABrokerConfirmsIt(t *testing.T) {
+func TestAnIdlePartitionTellsTheGroupWhereItEnds(t *testing.T) {
 	r := newRig(t)
-	p := r.Plan(windowed("idle_after: 1ms"))
 	r.sendAt(0, 5000)
-	running := r.start(p, Options{})
+	running := r.start(r.Plan(windowed("idle_after: 1ms")), Options{})
 	running.awaitTasks(4)
-	s, partition := running.current.Load(), cluster.Partition{Topic: "in", Index: 0}
+	c := running.Membership().Cluster()
 	kafkatest.Eventually(t, func() error {
-		if progress, _, err := s.cluster.Settled(t.Context(), partition); err != nil || progress.IdleAt != 1 {
-			return errors.Join(err, errors.New("no claim"))
+		progress, _, err := c.StableProgress(t.Context(), kafka.TopicPartition{Topic: "in"})
+		if err != nil || progress.IdleAt != 1 || progress.Watermark != day+4999 {
+			return errors.Join(err, fmt.Errorf("the group has %+v", progress))
 		}
 		return nil
 	})
 	running.stop()
-
-	c, err := cluster.Connect(t.Context(), p, running.Logger)
-	kafkatest.Must(t, err)
-	defer c.Close()
-	observer := newPacer(&session{instance: running.instance, ctx: t.Context(), cluster: c, view: s.view})
-	want := func(idle bool, when string) {
-		t.Helper()
-		observer.poll([]cluster.Partition{partition}, true)
-		if got := observer.partitions[0]; got.Idle != idle || got.Watermark != day+4999 {
-			t.Errorf("%s: got %+v", when, got)
-		}
-	}
-	want(true, "at its end")
-	outage := r.Fault(failing(kmsg.ListOffsets, kerr.UnknownServerError, -1))
-	want(false, "out of reach")
-	outage.Remove()
-	want(true, "back in reach")
-	r.sendAt(0, 6000)
-	want(false, "with a record waiting")
 }
 
 func every(step, n int) []int {
@@ -84,7 +65,7 @@ func every(step, n int) []int {
 
 func TestAPartitionFarAheadWaitsUntilTheOtherIsRead(t *testing.T) {
 	r := newRig(t)
-	const records = 3 * driftStride
+	const records = 3 * watermark.CheckEvery
 	r.sendAt(0, every(10, records)...)
 	r.sendAt(1, 0) // it ends far behind, which must not keep the other waiting for ever
 	stuck := failingOn("in", kmsg.Fetch, kerr.KafkaStorageError, -1)
@@ -98,7 +79,7 @@ func TestAPartitionFarAheadWaitsUntilTheOtherIsRead(t *testing.T) {
 		return nil
 	})
 	time.Sleep(2 * tick)
-	if read := r.GroupInfo("p").Commits["in"][0].Offset; read >= 2*driftStride {
+	if read := r.GroupInfo("p").Commits["in"][0].Offset; read >= 2*watermark.CheckEvery {
 		t.Errorf("it read on to offset %d", read)
 	}
 	outage.Remove()
@@ -108,7 +89,7 @@ func TestAPartitionFarAheadWaitsUntilTheOtherIsRead(t *testing.T) {
 
 func TestAnEmptyPartitionPausesNoOther(t *testing.T) {
 	r := newRig(t)
-	const records = 2 * driftStride
+	const records = 2 * watermark.CheckEvery
 	r.sendAt(0, every(10, records)...)
 	r.start(r.Plan(windowed("max_drift: 1s")), Options{}).awaitTasks(4)
 	kafkatest.Eventually(t, func() error {

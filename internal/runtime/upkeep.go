@@ -5,19 +5,20 @@ import (
 	"time"
 
 	"github.com/mullion/mullion/internal/kafka"
-	"github.com/mullion/mullion/internal/runtime/cluster"
 	"github.com/mullion/mullion/statestore"
 )
 
 const (
 	upkeepInterval = 5 * time.Second
+	lagTimeout     = 2 * time.Second
 	// keepRevoked is how long the copy of a task that has moved away is kept, in case it comes back.
 	keepRevoked = 30 * time.Minute
 )
 
-// keepUp does the chores that no record waits for.
-func (s *session) keepUp() error {
+// runUpkeep does the periodic work that no record waits for.
+func (s *session) runUpkeep() error {
 	unowned := map[statestore.TaskID]time.Time{}
+	var reads statestore.Reads
 	for kafka.Sleep(s.ctx, upkeepInterval) {
 		if err := s.cluster.Denied(); err != nil {
 			return err
@@ -25,37 +26,20 @@ func (s *session) keepUp() error {
 		if err := s.cluster.Unchanged(s.ctx, s.view); err != nil {
 			return err
 		}
-		s.trimShuffles()
-		s.rescueOrphans()
-		s.measure()
+		s.trimmer.trim(s.ctx)
+		s.rebalanceIfUnassigned()
+		reads = s.refreshMetrics(reads)
 		if err := s.dropUnowned(unowned, time.Now()); err != nil {
-			return finalError{err}
+			return fatalError{err}
 		}
 	}
 	return nil
 }
 
-// trimShuffles deletes the frames that committed checkpoints have passed.
-func (s *session) trimShuffles() {
-	offsets := s.committer.untrimmed()
-	if len(offsets) == 0 {
-		return
-	}
-	ctx, cancel := context.WithTimeout(s.ctx, upkeepInterval)
-	defer cancel()
-	if err := s.cluster.Trim(ctx, offsets); err == nil {
-		s.committer.trimmed(offsets)
-	} else if s.ctx.Err() == nil {
-		s.trimWarning.Do(func() {
-			s.Logger.Warn("cannot trim the shuffle topics, which grow until it works", "error", s.cluster.Explain(ctx, err))
-		})
-	}
-}
-
-// rescueOrphans asks for a rebalance if a settled group leaves a task to
+// rebalanceIfUnassigned asks for a rebalance if a stable group leaves a task to
 // nobody. A static member that restarts gets its old assignment back without
 // one, even if it had just given up tasks or the source has grown.
-func (s *session) rescueOrphans() {
+func (s *session) rebalanceIfUnassigned() {
 	if len(s.heldTasks()) == len(s.inputs) {
 		return
 	}
@@ -71,26 +55,27 @@ func (s *session) rescueOrphans() {
 	}
 }
 
-// measure refreshes the gauges that nothing else would, such as the lag of a task that is not fetching.
-func (s *session) measure() {
+// refreshMetrics sets the gauges that nothing else would, such as the lag of a task that is not fetching. It takes the
+// DB's counts as the last call returned them.
+func (s *session) refreshMetrics(before statestore.Reads) statestore.Reads {
 	disk, cache := s.db.Usage()
 	s.metrics.DiskBytes.Set(float64(disk))
 	s.metrics.CacheBytes.Set(float64(cache))
 	reads := s.db.Reads()
-	s.metrics.StateRead(s.reads, reads)
-	s.reads = reads
+	s.metrics.StateRead(before, reads)
 
 	tasks := s.heldTasks()
-	partitions := make([]cluster.Partition, len(tasks))
+	partitions := make([]kafka.TopicPartition, len(tasks))
 	for i, t := range tasks {
-		partitions[i] = t.input.Partition
+		partitions[i] = t.input.TopicPartition
 	}
-	ctx, cancel := context.WithTimeout(s.ctx, pollTimeout)
+	ctx, cancel := context.WithTimeout(s.ctx, lagTimeout)
 	defer cancel()
-	ends, _ := s.cluster.Offsets(ctx, cluster.LogEnd, partitions)
+	ends, _ := s.cluster.LogEnds(ctx, partitions)
 	for _, t := range tasks {
-		t.gauges.End(ends[t.input.Partition])
+		t.gauges.End(ends[t.input.TopicPartition])
 	}
+	return reads
 }
 
 // dropUnowned deletes the copies of tasks that have long been elsewhere. since holds when each was first seen so.

@@ -1,3 +1,6 @@
+// Package server shows a running instance over HTTP: probes, Prometheus
+// metrics, a status page, and with a token its state. Labels and the page hold
+// only names from the pipeline file, counts and times, never a record's contents.
 package server
 
 import (
@@ -9,11 +12,12 @@ import (
 	"net/http"
 	"time"
 
-	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
-	"github.com/mullion/mullion/internal/admin"
 	"github.com/mullion/mullion/internal/plan"
+	"github.com/mullion/mullion/internal/runtime"
+	"github.com/mullion/mullion/internal/runtime/cluster"
+	"github.com/mullion/mullion/internal/runtime/metrics"
 	"github.com/mullion/mullion/internal/server/lookup"
 )
 
@@ -24,10 +28,10 @@ var page embed.FS
 const contentPolicy = "default-src 'none'; script-src 'self'; style-src 'self'; connect-src 'self'; img-src data:; " +
 	"base-uri 'none'; form-action 'none'; frame-ancestors 'none'"
 
-// An Instance is what a Server shows. Its functions are called concurrently.
+// An Instance is what the server shows. Its functions are called concurrently.
 type Instance struct {
 	Plan    *plan.Plan
-	Metrics *Metrics
+	Metrics *metrics.Metrics
 	// ID may be empty until the instance has reached Kafka.
 	ID func() string
 	// Ready returns why the instance is not working, or nil.
@@ -39,26 +43,30 @@ type Instance struct {
 
 // A Partition is a task of any instance.
 type Partition struct {
-	admin.Task
+	cluster.TaskStatus
 	// Blocked is set if it has been read up to a transaction that is still open.
 	Blocked bool `json:"blocked"`
 
-	// The Server adds the rest. Behind is set if it has more to read than what has only just come.
+	// The surveyor adds the rest. Behind is set if it has more to read than what has only just come.
 	Behind bool `json:"behind"`
-	// Only this instance's tasks are known to be paused or to restore.
-	Paused  bool     `json:"paused"`
-	Restore *Restore `json:"restore"`
+	// Only this instance's tasks are known to be paused, to be back pressured or to restore.
+	Paused        bool     `json:"paused"`
+	BackPressured bool     `json:"back_pressured"`
+	Restore       *Restore `json:"restore"`
 }
 
-// A Server answers the probes, and serves the metrics, the status page and the state.
-type Server struct {
-	// Address is the one that was bound.
-	Address string
-	http    *http.Server
-}
-
-// Serve starts a server at the plan's http.listen.
-func Serve(in Instance) (*Server, error) {
+// Serve shows an instance at its http.listen, unless that is empty. It is for runtime.Options.Serve.
+func Serve(running *runtime.Instance) (stop func(), err error) {
+	in := Instance{
+		Plan: running.Plan(), Metrics: running.Metrics(), ID: running.ID, Ready: running.Ready,
+		Survey: func(ctx context.Context) ([]Partition, error) { return surveyTasks(ctx, running.Membership()) },
+		LookUp: func(ctx context.Context, q *lookup.Query) (*lookup.Answer, error) {
+			return lookUp(ctx, running.Membership(), running.ID(), q)
+		},
+	}
+	if in.Plan.Config.HTTP.Listen == "" {
+		return func() {}, nil
+	}
 	if _, err := in.Plan.Config.HTTP.ReadToken(); err != nil {
 		return nil, err
 	}
@@ -66,20 +74,19 @@ func Serve(in Instance) (*Server, error) {
 	if err != nil {
 		return nil, fmt.Errorf("cannot serve metrics: %w. Choose another address with --listen or http.listen", err)
 	}
-	s := &Server{Address: listener.Addr().String(), http: &http.Server{
+	s := &http.Server{
 		Handler: routes(in), ReadHeaderTimeout: 10 * time.Second, WriteTimeout: time.Minute, IdleTimeout: 2 * time.Minute,
-	}}
-	go func() { _ = s.http.Serve(listener) }() // it ends with Close
-	return s, nil
+	}
+	go func() { _ = s.Serve(listener) }() // it ends with Close
+	running.Logger().Info("listening", "address", listener.Addr().String())
+	return func() { _ = s.Close() }, nil
 }
 
 func routes(in Instance) http.Handler {
-	in.Metrics.factory.NewGaugeFunc(
-		prometheus.GaugeOpts{Name: "ready", Help: "1 if the instance is in the group and its tasks are restored."},
-		func() float64 { return truth(in.Ready() == nil) })
+	in.Metrics.ExportReadiness(func() bool { return in.Ready() == nil })
 
 	mux := http.NewServeMux()
-	mux.Handle("GET /metrics", promhttp.HandlerFor(in.Metrics.registry, promhttp.HandlerOpts{}))
+	mux.Handle("GET /metrics", promhttp.HandlerFor(in.Metrics.Gatherer(), promhttp.HandlerOpts{}))
 	// A restart cures neither a long restore nor a broker outage, so these are healthy.
 	mux.HandleFunc("GET /healthz", probe(func() error { return nil }))
 	mux.HandleFunc("GET /readyz", probe(in.Ready))
@@ -113,6 +120,3 @@ func writeJSON[T *Status | *lookup.Answer | *lookup.Error](w http.ResponseWriter
 	encoder.SetEscapeHTML(false)
 	_ = encoder.Encode(body) // the client has gone
 }
-
-// Close stops the server.
-func (s *Server) Close() error { return s.http.Close() }

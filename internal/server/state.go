@@ -12,22 +12,22 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
 	"github.com/mullion/mullion/internal/server/lookup"
+	"github.com/mullion/mullion/internal/syncutil"
 )
 
 const (
-	// maxQueries at once keep queries from starving the tasks. Others wait for their turn.
+	// maxQueries at once keep queries from starving the tasks. Others wait.
 	maxQueries   = 4
 	queryTimeout = 5 * time.Second
 )
 
 type stateHandler struct {
 	Instance
-	turns chan struct{}
+	permits syncutil.Semaphore
 }
 
 func newStateHandler(in Instance) http.Handler {
-	queries := in.Metrics.counter("state_queries_total", "Requests for /state, by HTTP status.", "code")
-	return promhttp.InstrumentHandlerCounter(queries, stateHandler{in, make(chan struct{}, maxQueries)})
+	return promhttp.InstrumentHandlerCounter(in.Metrics.StateQueries, stateHandler{in, make(syncutil.Semaphore, maxQueries)})
 }
 
 func (h stateHandler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
@@ -60,8 +60,8 @@ func (h stateHandler) answer(r *http.Request) (*lookup.Answer, error) {
 	ctx, cancel := context.WithTimeout(r.Context(), queryTimeout)
 	defer cancel()
 	select {
-	case h.turns <- struct{}{}:
-		defer func() { <-h.turns }()
+	case h.permits <- struct{}{}:
+		defer h.permits.Release()
 		return h.LookUp(ctx, query)
 	case <-ctx.Done():
 		return nil, lookup.Errorf(http.StatusServiceUnavailable, "too many queries are waiting, and %d run at once; try again", maxQueries)

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/mullion/mullion/internal/plan"
+	"github.com/mullion/mullion/internal/runtime/metrics"
 )
 
 // A Status is what /status gives the page. It needs no token, and so holds
@@ -18,13 +19,13 @@ type Status struct {
 	// Queries is set if /state is on.
 	Queries bool `json:"queries"`
 	// Waits say why windows have not closed.
-	Waits      []Wait      `json:"waits"`
-	Sources    []string    `json:"sources"`
-	Stages     []Stage     `json:"stages"`
-	DeadLetter string      `json:"dead_letter_topic"`
-	Late       string      `json:"late_topic"`
-	Totals     Totals      `json:"totals"`
-	Partitions []Partition `json:"partitions"`
+	Waits      []Wait         `json:"waits"`
+	Sources    []string       `json:"sources"`
+	Stages     []Stage        `json:"stages"`
+	DeadLetter string         `json:"dead_letter_topic"`
+	Late       string         `json:"late_topic"`
+	Totals     metrics.Totals `json:"totals"`
+	Partitions []Partition    `json:"partitions"`
 }
 
 // A Stage is a run of steps behind a shuffle's topic, or behind the sources.
@@ -80,7 +81,7 @@ func (h *statusHandler) ServeHTTP(w http.ResponseWriter, _ *http.Request) {
 		Pipeline: p.Config.Name, Instance: h.ID(), Time: time.Now().UTC(), Queries: p.Config.HTTP.Token.IsSet() || p.Config.HTTP.TokenFile != "",
 		Waits:   explainWaits(h.outline, &p.Config.Source.Time, partitions, surveyed),
 		Sources: p.Source.Topics, Stages: h.stages, DeadLetter: p.DeadLetterTopic, Late: p.LateTopic,
-		Totals: h.Metrics.totals.read(), Partitions: partitions,
+		Totals: h.Metrics.Totals(), Partitions: partitions,
 	}
 	if err := h.Ready(); err != nil {
 		status.Trouble = err.Error()

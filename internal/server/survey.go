@@ -3,12 +3,16 @@ package server
 import (
 	"cmp"
 	"context"
+	"errors"
 	"slices"
 	"sync"
 	"time"
 
-	"github.com/mullion/mullion/internal/admin"
+	"github.com/mullion/mullion/internal/kafka"
 	"github.com/mullion/mullion/internal/plan"
+	"github.com/mullion/mullion/internal/runtime"
+	"github.com/mullion/mullion/internal/runtime/cluster"
+	"github.com/mullion/mullion/internal/runtime/metrics"
 	"github.com/mullion/mullion/record"
 )
 
@@ -46,13 +50,15 @@ func (s *surveyor) partitions() (partitions []Partition, surveyed bool) {
 	partitions = append([]Partition{}, s.survey()...)
 	surveyed = len(partitions) > 0
 	index := indexOf(partitions)
-	for _, own := range s.Metrics.tasks.standings() {
+	for _, own := range s.Metrics.Tasks() {
 		i, listed := index[place{own.Topic, own.Partition}]
 		if !listed {
 			i, partitions = len(partitions), append(partitions, s.unsurveyed(own))
 		}
 		p := &partitions[i]
-		p.Owner, p.Paused = s.ID(), own.Paused
+		p.Owner = s.ID()
+		p.Paused = own.Paused
+		p.BackPressured = own.BackPressured
 		if own.Restoring {
 			p.Restore = &Restore{Done: own.RestoreSize - own.RestoreLeft, Size: own.RestoreSize}
 		}
@@ -68,13 +74,13 @@ func (s *surveyor) partitions() (partitions []Partition, surveyed bool) {
 	return partitions, surveyed
 }
 
-func (s *surveyor) unsurveyed(own Standing) Partition {
+func (s *surveyor) unsurveyed(own metrics.TaskSnapshot) Partition {
 	stage := slices.IndexFunc(s.Plan.Stages, func(st plan.Stage) bool { return st.Shuffle != nil && st.Shuffle.Topic == own.Topic })
-	task := admin.Task{Stage: max(stage, 0), Topic: own.Topic, Partition: own.Partition, Offset: max(own.Offset, 0)}
+	task := cluster.TaskStatus{Stage: max(stage, 0), Topic: own.Topic, Partition: own.Partition, Offset: max(own.Offset, 0)}
 	if own.Watermark != record.StartOfTime {
 		task.Watermark = new(time.UnixMilli(min(max(own.Watermark, record.MinTimestamp), record.MaxTimestamp)).UTC())
 	}
-	return Partition{Task: task}
+	return Partition{TaskStatus: task}
 }
 
 func (s *surveyor) survey() []Partition {
@@ -110,4 +116,33 @@ func indexOf(partitions []Partition) map[place]int {
 		index[place{p.Topic, p.Partition}] = i
 	}
 	return index
+}
+
+// surveyTasks asks Kafka about the tasks of all instances. m is nil between sessions.
+func surveyTasks(ctx context.Context, m runtime.Membership) ([]Partition, error) {
+	if m == nil {
+		return nil, errors.New("there is no session")
+	}
+	group, err := m.Cluster().Group(ctx)
+	if err != nil {
+		return nil, err
+	}
+	inputs := m.View().Inputs()
+	tasks, err := m.Cluster().TaskStatuses(ctx, inputs, group)
+	if err != nil {
+		return nil, err
+	}
+	var lagging []kafka.TopicPartition
+	for i, t := range tasks {
+		if t.Lag != nil && *t.Lag > 0 {
+			lagging = append(lagging, inputs[i].TopicPartition)
+		}
+	}
+	stable, _ := m.Cluster().StableEnds(ctx, lagging)
+	partitions := make([]Partition, len(tasks))
+	for i, t := range tasks {
+		readable, known := stable[inputs[i].TopicPartition]
+		partitions[i] = Partition{TaskStatus: t, Blocked: known && t.Offset >= readable}
+	}
+	return partitions, nil
 }

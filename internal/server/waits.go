@@ -127,6 +127,8 @@ func (p Partition) trouble() string {
 		return fmt.Sprintf("%s is restoring its state, and is %d%% done", p.name(), 100*p.Restore.Done/p.Restore.Size)
 	case p.Restore != nil:
 		return p.name() + " is about to restore its state"
+	case p.BackPressured:
+		return p.name() + " is back pressured: a later stage has yet to catch up with what it has sent"
 	case p.Behind && p.Blocked:
 		return "a producer has a transaction open in " + p.name() + ", and nothing after it can be read"
 	case p.Behind:
@@ -146,4 +148,12 @@ func (p Partition) awaited(times *config.Time) string {
 		return reached
 	}
 	return fmt.Sprintf("%s, and out_of_order allows for records %s older", reached, config.Span{Duration: times.OutOfOrder})
+}
+
+// truth orders false before true.
+func truth(b bool) int {
+	if b {
+		return 1
+	}
+	return 0
 }

@@ -10,12 +10,14 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/mullion/mullion/internal/admin"
+	"github.com/mullion/mullion/internal/plan"
+	"github.com/mullion/mullion/internal/runtime/cluster"
+	"github.com/mullion/mullion/internal/runtime/metrics"
 	"github.com/mullion/mullion/internal/testutil/kafkatest"
 )
 
 func partition(topic string, index int32, seconds int64, changes ...func(*Partition)) Partition {
-	p := Partition{Task: admin.Task{Topic: topic, Partition: index, Owner: "other", Offset: 10, End: new(int64(10)), Lag: new(int64(0))}}
+	p := Partition{TaskStatus: cluster.TaskStatus{Topic: topic, Partition: index, Owner: "other", Offset: 10, End: new(int64(10)), Lag: new(int64(0))}}
 	if topic != "in" {
 		p.Stage = 1
 	}
@@ -33,9 +35,24 @@ func unowned(p *Partition)     { p.Owner = "" }
 func unreachable(p *Partition) { p.End, p.Lag = nil, nil }
 func lagging(p *Partition)     { p.End, p.Lag = new(int64(5010)), new(int64(5000)) }
 
-func instanceOf(m *Metrics, survey func() ([]Partition, error)) Instance {
+func backPressured(p *Partition) { p.BackPressured = true }
+
+func planOf(t *testing.T, step string) *plan.Plan {
+	t.Helper()
+	file := "name: p\nsource: {topics: [in], fields: {n: int}, time: {out_of_order: 0s}}\nsinks: [{topic: out, changelog: retract}]\nsteps: [" + step + "]"
+	p, err := plan.Load("p.yaml", []byte(file), plan.Functions{})
+	kafkatest.Must(t, err)
+	return p
+}
+
+const (
+	aggregate = "{aggregate: {select: {total: sum(n)}}}"
+	window    = "{window: {tumbling: 1m, select: {total: sum(n)}}}"
+)
+
+func instanceOf(p *plan.Plan, survey func() ([]Partition, error)) Instance {
 	return Instance{
-		ID: func() string { return "own" }, Plan: m.plan, Metrics: m, Ready: func() error { return nil },
+		ID: func() string { return "own" }, Plan: p, Metrics: metrics.New(p), Ready: func() error { return nil },
 		Survey: func(context.Context) ([]Partition, error) { return survey() },
 	}
 }
@@ -64,6 +81,7 @@ func TestWhyAWindowIsOpen(t *testing.T) {
 		{window, []Partition{ahead, partition("in", 1, 0), partition(shuffle, 0, 0)}, "No window has closed yet, because in partition 1 has had no valid record"},
 		{window, []Partition{ahead, partition("in", 1, 5, lagging), shuffled}, after5 + "in partition 1, on instance other, has a lag of 5,000."},
 		{window, []Partition{ahead, partition("in", 1, 5, unreachable), shuffled}, after5 + "in partition 1 cannot be reached."},
+		{window, []Partition{ahead, partition("in", 1, 5, lagging, backPressured), shuffled}, after5 + "in partition 1 is back pressured"},
 		// A lag that holds nothing back is not the cause.
 		{window, []Partition{partition("in", 0, 9, lagging), partition("in", 1, 5), partition(shuffle, 0, 5, lagging)}, "in partition 1 has reached"},
 		{window, []Partition{partition("in", 0, 5), partition("in", 1, 5, lagging), shuffled}, "in partition 1, on instance"},
@@ -79,7 +97,7 @@ func TestWhyAWindowIsOpen(t *testing.T) {
 		{"{window: {count: 3, select: {total: sum(n)}}}", nil, "never close"},
 		{aggregate, nil, "has no window step"},
 	} {
-		h := newStatusHandler(instanceOf(metricsOf(t, c.step), func() ([]Partition, error) { return c.partitions, nil }))
+		h := newStatusHandler(instanceOf(planOf(t, c.step), func() ([]Partition, error) { return c.partitions, nil }))
 		if got := strings.ReplaceAll(statusOf(t, h).Waits[0].Sentence, "1970-01-01T00:", ""); !strings.Contains(got, c.want) {
 			t.Errorf("got %q, want %q", got, c.want)
 		}
@@ -88,17 +106,16 @@ func TestWhyAWindowIsOpen(t *testing.T) {
 
 func TestSurveys(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		m := metricsOf(t, window)
-		own := m.Task("p-shuffle-1", 0)
-		own.RestoreLeft(200)
-		own.RestoreLeft(50)
 		var surveys, offset int64
 		var failure error
-		h := newStatusHandler(instanceOf(m, func() ([]Partition, error) {
+		h := newStatusHandler(instanceOf(planOf(t, window), func() ([]Partition, error) {
 			surveys++
 			source := partition("in", 0, 9, func(p *Partition) { p.Offset, p.End, p.Lag = offset, new(offset+3), new(int64(3)) })
 			return []Partition{source, partition("p-shuffle-1", 0, 5)}, failure
 		}))
+		own := h.Metrics.Task("p-shuffle-1", 0)
+		own.RestoreLeft(200)
+		own.RestoreLeft(50)
 		statusOf(t, h)
 		if got := statusOf(t, h).Waits[0].Sentence; surveys != 1 || !strings.Contains(got, "restoring its state, and is 75% done") {
 			t.Errorf("after %d surveys: %s", surveys, got)

@@ -63,8 +63,11 @@ func (b *Batch) open(raw []byte) (err error) {
 	b.malformed = false
 	if raw[magicAt] != 2 {
 		b.header, err = upgrade(raw)
-	} else if err = b.header.ReadFrom(raw); err == nil && crc32.Checksum(raw[attributesAt:], castagnoli) != uint32(b.header.CRC) {
-		err = errChecksum
+	} else {
+		err = b.header.ReadFrom(raw)
+		if err == nil && crc32.Checksum(raw[attributesAt:], castagnoli) != uint32(b.header.CRC) {
+			err = errChecksum
+		}
 	}
 	if err != nil {
 		return err
@@ -74,7 +77,8 @@ func (b *Batch) open(raw []byte) (err error) {
 		return errMalformed
 	}
 	if codec := kgo.CompressionCodecType(b.header.Attributes & codecBits); codec != kgo.CodecNone && b.left > 0 {
-		if b.rest, err = b.decompressor.Decompress(b.rest, codec); err == nil {
+		b.rest, err = b.decompressor.Decompress(b.rest, codec)
+		if err == nil {
 			b.plain = b.rest
 		}
 	}
@@ -97,7 +101,8 @@ func (b *Batch) Size() int { return len(b.rest) }
 // call, but the bytes that it points to last as long as the batch.
 func (b *Batch) Next() *kafka.Record {
 	for ; b.left > 0; b.left-- {
-		if b.malformed = !b.decode(); b.malformed || b.record.Offset >= b.until {
+		b.malformed = !b.decode()
+		if b.malformed || b.record.Offset >= b.until {
 			break
 		}
 		if b.record.Offset >= b.from {
@@ -126,7 +131,8 @@ func (b *Batch) decode() (ok bool) {
 	r.Key, i = bytesAt(body, i)
 	r.Value, i = bytesAt(body, i)
 	headers, i := varintAt(body, i)
-	for r.Headers = r.Headers[:0]; headers > 0 && i <= len(body); headers-- {
+	r.Headers = r.Headers[:0]
+	for ; headers > 0 && i <= len(body); headers-- {
 		var key, value []byte
 		key, i = bytesAt(body, i)
 		value, i = bytesAt(body, i)
@@ -139,7 +145,8 @@ func (b *Batch) decode() (ok bool) {
 func varintAt(src []byte, i int) (n int64, next int) {
 	var zigzag uint64
 	for shift := 0; i < len(src) && shift < 7*binary.MaxVarintLen64; shift, i = shift+7, i+1 {
-		if zigzag |= uint64(src[i]&0x7F) << (shift & 63); src[i] < 0x80 {
+		zigzag |= uint64(src[i]&0x7F) << (shift & 63)
+		if src[i] < 0x80 {
 			return int64(zigzag>>1) ^ -int64(zigzag&1), i + 1
 		}
 	}

@@ -25,7 +25,7 @@ type abortedTransaction = kmsg.FetchResponseTopicPartitionAbortedTransaction
 // A chunk is the whole batches that one response held for one partition.
 type chunk struct {
 	batches []byte
-	// memory is where they began.
+	// memory is the whole buffer, which batches shrinks within as it is read.
 	memory []byte
 	// aborted lists, by first offset, the aborted transactions that are still
 	// ahead; aborting holds the producers of those that have begun.
@@ -34,19 +34,19 @@ type chunk struct {
 }
 
 // fullBuffers are reused: in a replay they would be a quarter of all garbage.
-var fullBuffers = sync.Pool{New: func() any { return new([maxShare]byte) }}
+var fullBuffers = sync.Pool{New: func() any { return new([maxQueueBytes]byte) }}
 
 func copyBatches(batches []byte) []byte {
-	if len(batches) <= maxShare/2 || len(batches) > maxShare {
+	if len(batches) <= maxQueueBytes/2 || len(batches) > maxQueueBytes {
 		return bytes.Clone(batches)
 	}
-	return append(fullBuffers.Get().(*[maxShare]byte)[:0], batches...)
+	return append(fullBuffers.Get().(*[maxQueueBytes]byte)[:0], batches...)
 }
 
 // release lets go of a chunk that is read to its end.
 func (c *chunk) release() {
-	if cap(c.memory) == maxShare {
-		fullBuffers.Put((*[maxShare]byte)(c.memory[:maxShare]))
+	if cap(c.memory) == maxQueueBytes {
+		fullBuffers.Put((*[maxQueueBytes]byte)(c.memory[:maxQueueBytes]))
 	}
 	*c = chunk{}
 }
@@ -59,7 +59,8 @@ func newChunk(p *kmsg.FetchResponseTopicPartition) (c chunk, next int64) {
 		if size == 0 {
 			break
 		}
-		whole, next = whole+size, after
+		whole += size
+		next = after
 	}
 	// Redpanda does not sort them.
 	slices.SortFunc(p.AbortedTransactions, func(a, b abortedTransaction) int { return cmp.Compare(a.FirstOffset, b.FirstOffset) })
@@ -90,7 +91,8 @@ func (c *chunk) take(b *Batch) (next int64, err error) {
 	if err := b.open(c.batches[:size]); err != nil {
 		return 0, err
 	}
-	if c.batches = c.batches[size:]; !c.committed(b, next) {
+	c.batches = c.batches[size:]
+	if !c.committed(b, next) {
 		b.rest, b.left = nil, 0
 	}
 	return next, nil

@@ -9,6 +9,8 @@ import (
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/mullion/mullion/internal/syncutil"
 )
 
 // ErrUnreadable is the cause when a broker returns a batch that cannot be decoded.
@@ -18,33 +20,33 @@ var ErrUnreadable = errors.New("unreadable batch")
 const NoEnd = math.MaxInt64
 
 const (
-	// dryAnswers is how often in a row a broker must answer with nothing,
-	// although its log goes on, before the rest counts as compacted away.
-	dryAnswers = 3
-	// freshFor is how long a broker's word on the end of a partition holds.
-	freshFor = 5 * patientWait
+	// maxEmptyResponses is how many fetches in a row must return no batch, although the log goes on, before the
+	// remaining offsets count as removed by compaction.
+	maxEmptyResponses = 3
+	// endValidFor is how long a response counts as proof of where a partition ends.
+	endValidFor = 5 * longPollWait
 	// chunkOverhead makes many tiny chunks fill a queue too.
 	chunkOverhead = 256
 )
 
-// A Partition says what a cursor reads.
-type Partition struct {
+// A Log is the partition that a cursor reads.
+type Log struct {
 	Topic     string
 	TopicID   [16]byte
-	Index     int32
+	Partition int32
 	Compacted bool
 }
 
-func (p Partition) String() string { return fmt.Sprintf("%s[%d]", p.Topic, p.Index) }
+func (p Log) String() string { return fmt.Sprintf("%s[%d]", p.Topic, p.Partition) }
 
 // A Cursor reads one partition, as a read_committed consumer would. It never
 // skips or rewinds: an offset that is out of range is an error. It belongs to
 // one goroutine.
 type Cursor struct {
-	fetcher   *Fetcher
-	partition Partition
-	until     int64
-	wake      chan struct{}
+	fetcher *Fetcher
+	log     Log
+	until   int64
+	wake    syncutil.Signal
 
 	position int64
 	current  chunk
@@ -56,26 +58,25 @@ type Cursor struct {
 	fetchAt             int64
 	stable, end         int64     // the last stable offset and the high watermark
 	confirmed           time.Time // when the request that brought those was sent
-	dry                 int
-	covered             bool // by the patient lane's request in flight
-	served              uint64
+	emptyResponses      int       // in a row
+	longPolling         bool      // the partition is in a long poll that is in flight
+	lastServed          uint64    // the fetcher's count of deliveries when this cursor last got a batch
 	leader, leaderEpoch int32
 	failures            int
 	lookUpAt            time.Time
 }
 
 // Open starts to fetch a partition from an offset, up to the batch that holds
-// until. Whenever the cursor has news, a value is offered to wake, which must
-// have a buffer. At most one cursor may be open on a partition.
-func (f *Fetcher) Open(p Partition, from, until int64, wake chan struct{}) *Cursor {
+// until. It notifies wake whenever a batch or an error arrives. At most one cursor may be open on a partition.
+func (f *Fetcher) Open(p Log, from, until int64, wake syncutil.Signal) *Cursor {
 	c := &Cursor{
-		fetcher: f, partition: p, until: until, wake: wake,
+		fetcher: f, log: p, until: until, wake: wake,
 		position: from, fetchAt: from, leader: noLeader, leaderEpoch: -1,
 	}
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	f.cursors = append(f.cursors, c)
-	signal(f.leaderless)
+	f.leaderless.Notify()
 	return c
 }
 
@@ -110,7 +111,8 @@ func (c *Cursor) Read(use func(*Batch) error) (bool, error) {
 	}
 	b := batches.Get().(*Batch)
 	defer b.recycle()
-	b.from, b.until, b.record.Topic, b.record.Partition = c.position, c.until, c.partition.Topic, c.partition.Index
+	b.from, b.until = c.position, c.until
+	b.record.Topic, b.record.Partition = c.log.Topic, c.log.Partition
 	next, err := c.current.take(b)
 	if err == nil {
 		if err := use(b); err != nil {
@@ -121,7 +123,7 @@ func (c *Cursor) Read(use func(*Batch) error) (bool, error) {
 		}
 	}
 	if err != nil {
-		return false, fmt.Errorf("%w in %s at offset %d: %w", ErrUnreadable, c.partition, c.position, err)
+		return false, fmt.Errorf("%w in %s at offset %d: %w", ErrUnreadable, c.log, c.position, err)
 	}
 	if len(c.current.batches) == 0 {
 		c.current.release()
@@ -131,13 +133,12 @@ func (c *Cursor) Read(use func(*Batch) error) (bool, error) {
 }
 
 // ReadAll reads up to the cursor's end, and waits for as long as that takes.
-// It holds a place in turns while it holds a decoded batch, so the capacity of
-// that channel bounds the memory of all who share it.
-func (c *Cursor) ReadAll(ctx context.Context, turns chan struct{}, use func(*Batch) error) error {
+// It holds a permit while it holds a decoded batch, so the semaphore bounds the memory of all who share it.
+func (c *Cursor) ReadAll(ctx context.Context, permits syncutil.Semaphore, use func(*Batch) error) error {
 	for ctx.Err() == nil {
-		turns <- struct{}{}
+		permits.Acquire()
 		ok, err := c.Read(use)
-		<-turns
+		permits.Release()
 		if err != nil || !ok && c.Reached(c.until) {
 			return err
 		}
@@ -159,10 +160,11 @@ func (c *Cursor) dequeue() (bool, error) {
 		c.current = chunk{}
 		return false, c.err
 	}
-	if c.queued >= f.share()/2 {
+	if c.queued >= f.queueLimit()/2 {
 		f.changed.Broadcast()
 	}
-	c.current, c.queue[0] = c.queue[0], chunk{}
+	c.current = c.queue[0]
+	c.queue[0] = chunk{}
 	c.queue = c.queue[1:]
 	c.queued -= len(c.current.batches) + chunkOverhead
 	return true, nil
@@ -175,17 +177,17 @@ func (c *Cursor) Reached(offset int64) bool {
 	return c.reached(offset)
 }
 
-// The cleaner can remove the last batches of an idle log, and then no fetch
+// reached allows for compaction. The log cleaner can remove the last batches of an idle log, and then no fetch
 // moves the position to its end. The position stays where it is, so that if the
 // broker was only slow, nothing is skipped.
 func (c *Cursor) reached(offset int64) bool {
 	return c.position >= offset ||
-		c.partition.Compacted && c.dry >= dryAnswers && c.position == c.fetchAt && c.stable >= offset
+		c.log.Compacted && c.emptyResponses >= maxEmptyResponses && c.position == c.fetchAt && c.stable >= offset
 }
 
-// A Standing is how a cursor stands to the end of its partition.
-type Standing struct {
-	// End is the high watermark as last heard; 0 before the first answer.
+// A Lag says how far a cursor is from the end of its partition.
+type Lag struct {
+	// End is the high watermark of the last response; 0 before the first.
 	End int64
 	// Behind is set if committed records are known to wait, or nothing is known.
 	Behind bool
@@ -194,32 +196,35 @@ type Standing struct {
 	AtEnd bool
 }
 
-// Standing returns how the cursor stands now.
-func (c *Cursor) Standing(now time.Time) Standing {
+// Lag returns how far the cursor is from the end now.
+func (c *Cursor) Lag(now time.Time) Lag {
 	c.fetcher.mu.Lock()
 	defer c.fetcher.mu.Unlock()
-	return Standing{
+	return Lag{
 		End:    c.end,
 		Behind: !c.reached(c.until) && (c.confirmed.IsZero() || !c.reached(c.stable)),
-		AtEnd:  now.Sub(c.confirmed) < freshFor && c.reached(c.end),
+		AtEnd:  now.Sub(c.confirmed) < endValidFor && c.reached(c.end),
 	}
 }
 
-// finished is false past until for as long as the partition ends there, so
-// that its reader can tell whether it is idle.
+// finished reports whether fetching can stop. A cursor that has reached until goes on polling for as long as the
+// partition ends there, so that its reader can tell whether the partition is idle.
 func (c *Cursor) finished() bool { return c.fetchAt >= c.until && c.stable > c.until }
 
 func (c *Cursor) caughtUp() bool {
-	return !c.confirmed.IsZero() && (c.fetchAt >= c.stable || c.dry >= dryAnswers)
+	return !c.confirmed.IsZero() && (c.fetchAt >= c.stable || c.emptyResponses >= maxEmptyResponses)
 }
 
-// accept takes in a broker's answer, and reports whether it brought a batch.
-func (c *Cursor) accept(p *kmsg.FetchResponseTopicPartition, sent time.Time, crowded bool) bool {
+// accept takes in a partition's part of a response, and reports whether it brought a batch. afterData is set if
+// earlier partitions of the response had batches: they may have used up its room, so an empty part proves nothing.
+func (c *Cursor) accept(p *kmsg.FetchResponseTopicPartition, sent time.Time, afterData bool) bool {
 	first := c.confirmed.IsZero()
 	if p.LastStableOffset > c.stable {
-		c.dry = 0 // the earlier answers say nothing of the new records
+		c.emptyResponses = 0 // the earlier responses say nothing of the new records
 	}
-	c.stable, c.end, c.failures = max(c.stable, p.LastStableOffset), max(c.end, p.HighWatermark), 0
+	c.stable = max(c.stable, p.LastStableOffset)
+	c.end = max(c.end, p.HighWatermark)
+	c.failures = 0
 	if sent.After(c.confirmed) {
 		c.confirmed = sent
 	}
@@ -229,17 +234,18 @@ func (c *Cursor) accept(p *kmsg.FetchResponseTopicPartition, sent time.Time, cro
 	case moved:
 		c.queue = append(c.queue, fetched)
 		c.queued += len(fetched.batches) + chunkOverhead
-		c.fetchAt, c.dry = next, 0
-	case len(p.RecordBatches) == 0 && !crowded && c.fetchAt < p.LastStableOffset:
-		c.dry++
+		c.fetchAt = next
+		c.emptyResponses = 0
+	case len(p.RecordBatches) == 0 && !afterData && c.fetchAt < p.LastStableOffset:
+		c.emptyResponses++
 	}
-	if moved || first || c.dry == dryAnswers {
-		signal(c.wake)
+	if moved || first || c.emptyResponses == maxEmptyResponses {
+		c.wake.Notify()
 	}
 	return moved
 }
 
 func (c *Cursor) fail(err error) {
 	c.err = err
-	signal(c.wake)
+	c.wake.Notify()
 }

@@ -32,7 +32,7 @@ func newRig(t *testing.T, opts ...kfake.Opt) rig {
 }
 
 func (r rig) open(index int32, from, until int64) *Cursor {
-	return r.fetcher.Open(Partition{Topic: "t", TopicID: r.TopicInfo("t").TopicID, Index: index}, from, until, make(chan struct{}, 1))
+	return r.fetcher.Open(Log{Topic: "t", TopicID: r.TopicInfo("t").TopicID, Partition: index}, from, until, make(chan struct{}, 1))
 }
 
 func (r rig) readAll(c *Cursor) (values []string, err error) {
@@ -117,7 +117,7 @@ func TestAReaderThatDoesNotReadHoldsLittleAndStallsNoOther(t *testing.T) {
 	r.fetcher.mu.Lock()
 	queued := stuck.queued
 	r.fetcher.mu.Unlock()
-	if queued == 0 || queued > 2*maxShare {
+	if queued == 0 || queued > 2*maxQueueBytes {
 		t.Errorf("%d bytes are queued", queued)
 	}
 	r.want(stuck, values...)
@@ -154,43 +154,43 @@ func TestARecreatedTopicIsAnError(t *testing.T) {
 	kafkatest.WantError(t, err, "created again")
 }
 
-func TestStanding(t *testing.T) {
+func TestLag(t *testing.T) {
 	r := newRig(t)
 	c := r.open(0, 0, NoEnd)
-	await := func(want Standing) {
+	await := func(want Lag) {
 		t.Helper()
 		kafkatest.Eventually(t, func() error {
-			if got := c.Standing(time.Now()); got != want {
+			if got := c.Lag(time.Now()); got != want {
 				return fmt.Errorf("got %+v, want %+v", got, want)
 			}
 			return nil
 		})
 	}
-	await(Standing{AtEnd: true})
-	if c.Standing(time.Now().Add(freshFor)).AtEnd {
+	await(Lag{AtEnd: true})
+	if c.Lag(time.Now().Add(endValidFor)).AtEnd {
 		t.Error("an old confirmation still counts")
 	}
 	r.Produce("t", 0, "a")
-	await(Standing{End: 1, Behind: true})
+	await(Lag{End: 1, Behind: true})
 	_, err := c.Read(func(*Batch) error { return nil })
 	kafkatest.Must(t, err)
-	await(Standing{End: 1, AtEnd: true})
+	await(Lag{End: 1, AtEnd: true})
 
 	open := r.Client(kgo.TransactionalID("open"), kgo.RecordPartitioner(kgo.ManualPartitioner()))
 	kafkatest.Must(t, open.BeginTransaction())
 	kafkatest.Must(t, open.ProduceSync(t.Context(), &kgo.Record{Topic: "t"}).FirstErr())
-	await(Standing{End: 2})
+	await(Lag{End: 2})
 }
 
 func TestATailThatWasCompactedAwayCountsAsReached(t *testing.T) {
 	empty := &kmsg.FetchResponseTopicPartition{HighWatermark: 9, LastStableOffset: 9}
-	for _, c := range []struct{ compacted, crowded, reached bool }{{true, false, true}, {false, false, false}, {true, true, false}} {
-		cursor := &Cursor{partition: Partition{Compacted: c.compacted}, position: 8, fetchAt: 8}
-		for range dryAnswers {
+	for _, c := range []struct{ compacted, afterData, reached bool }{{true, false, true}, {false, false, false}, {true, true, false}} {
+		cursor := &Cursor{log: Log{Compacted: c.compacted}, position: 8, fetchAt: 8}
+		for range maxEmptyResponses {
 			if cursor.reached(9) {
 				t.Errorf("%+v: reached too early", c)
 			}
-			cursor.accept(empty, time.Now(), c.crowded)
+			cursor.accept(empty, time.Now(), c.afterData)
 		}
 		if cursor.reached(9) != c.reached || cursor.reached(10) || cursor.Position() != 8 {
 			t.Errorf("%+v: reached is %v at position %d", c, cursor.reached(9), cursor.Position())

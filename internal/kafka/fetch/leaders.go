@@ -15,13 +15,13 @@ const (
 	leaderMaxAge = 30 * time.Second
 )
 
-// loseLeader takes a cursor out of the lanes until its leader has been looked
+// loseLeader takes a cursor out of the loops until its leader has been looked
 // up again, after a pause that grows with its failures in a row.
 func (f *Fetcher) loseLeader(c *Cursor) {
 	c.leader = noLeader
 	c.lookUpAt = time.Now().Add(min(10*time.Millisecond<<min(c.failures, 7), time.Second))
 	c.failures++
-	signal(f.leaderless)
+	f.leaderless.Notify()
 }
 
 // followLeaders finds the leaders of the cursors' partitions, for as long as it takes.
@@ -39,7 +39,7 @@ func (f *Fetcher) followLeaders() {
 		refreshAt = time.Now().Add(leaderMaxAge)
 		req, cursors := f.leaderRequest()
 		var topics []kmsg.MetadataResponseTopic
-		if resp, err := req.RequestWith(f.ctx, f.eager); err == nil {
+		if resp, err := req.RequestWith(f.ctx, f.catchUp); err == nil {
 			topics = resp.Topics
 		}
 		f.learnLeaders(cursors, topics)
@@ -63,8 +63,8 @@ func (f *Fetcher) leaderRequest() (*kmsg.MetadataRequest, []*Cursor) {
 	req := kmsg.NewPtrMetadataRequest()
 	req.Topics = []kmsg.MetadataRequestTopic{} // nil would mean all
 	for _, c := range f.cursors {
-		if !slices.ContainsFunc(req.Topics, func(t kmsg.MetadataRequestTopic) bool { return *t.Topic == c.partition.Topic }) {
-			req.Topics = append(req.Topics, kmsg.MetadataRequestTopic{Topic: &c.partition.Topic})
+		if !slices.ContainsFunc(req.Topics, func(t kmsg.MetadataRequestTopic) bool { return *t.Topic == c.log.Topic }) {
+			req.Topics = append(req.Topics, kmsg.MetadataRequestTopic{Topic: &c.log.Topic})
 		}
 	}
 	return req, slices.Clone(f.cursors)
@@ -75,7 +75,7 @@ func (f *Fetcher) learnLeaders(cursors []*Cursor, topics []kmsg.MetadataResponse
 	defer f.mu.Unlock()
 	for _, c := range cursors {
 		for _, t := range topics {
-			if t.ErrorCode == 0 && t.Topic != nil && *t.Topic == c.partition.Topic {
+			if t.ErrorCode == 0 && t.Topic != nil && *t.Topic == c.log.Topic {
 				f.learnLeader(c, t)
 			}
 		}
@@ -87,18 +87,18 @@ func (f *Fetcher) learnLeaders(cursors []*Cursor, topics []kmsg.MetadataResponse
 }
 
 func (f *Fetcher) learnLeader(c *Cursor, t kmsg.MetadataResponseTopic) {
-	if t.TopicID != c.partition.TopicID {
-		c.fail(fmt.Errorf("topic %s was deleted and created again", c.partition.Topic))
+	if t.TopicID != c.log.TopicID {
+		c.fail(fmt.Errorf("topic %s was deleted and created again", c.log.Topic))
 		return
 	}
 	for _, p := range t.Partitions {
-		if p.Partition == c.partition.Index && p.LeaderEpoch >= c.leaderEpoch {
+		if p.Partition == c.log.Partition && p.LeaderEpoch >= c.leaderEpoch {
 			c.leader, c.leaderEpoch = p.Leader, p.LeaderEpoch
 		}
 	}
 	if broker := c.leader; broker != noLeader && !f.brokers[broker] {
 		f.brokers[broker] = true
-		f.running.Go(func() { f.serve(lane{broker: broker}) })
-		f.running.Go(func() { f.serve(lane{broker: broker, patient: true}) })
+		f.running.Go(func() { f.run(loop{broker: broker}) })
+		f.running.Go(func() { f.run(loop{broker: broker, longPoll: true}) })
 	}
 }

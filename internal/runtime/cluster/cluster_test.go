@@ -17,6 +17,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kfake"
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/mullion/mullion/internal/kafka"
+	"github.com/mullion/mullion/internal/kafka/meta"
 	"github.com/mullion/mullion/internal/testutil/kafkatest"
 )
 
@@ -177,9 +179,9 @@ func TestRefusals(t *testing.T) {
 func TestOffsetsOfAnotherProgramAreNoState(t *testing.T) {
 	r := newRig(t)
 	r.commit("consumer-1-abc", 7)
-	remains, err := r.connect(file).Remains(t.Context())
-	if err != nil || remains.Group != "" || len(remains.Topics) > 0 {
-		t.Errorf("a reset would delete %+v, %v", remains, err)
+	resources, err := r.connect(file).Resources(t.Context())
+	if err != nil || resources.Group != "" || len(resources.Topics) > 0 {
+		t.Errorf("a reset would delete %+v, %v", resources, err)
 	}
 	if start := r.establish(file).Inputs()[0].Start; start != 0 {
 		t.Errorf("starts at %d", start)
@@ -190,7 +192,7 @@ func TestAnOffsetThatAnotherOwnerHasPassedIsNoRefusal(t *testing.T) {
 	r := newRig(t)
 	r.Produce("in", 0, "a", "b", "c")
 	kafkatest.Must(t, r.DeleteRecords("in", 0, 2))
-	c, p := r.connect(file), Partition{"in", 0}
+	c, p := r.connect(file), kafka.TopicPartition{Topic: "in"}
 	r.commit(Progress{}.Metadata(), 1)
 	kafkatest.WantError(t, c.ExplainOutOfRange(t.Context(), p, 1), "1 records of in[0] aged out")
 	kafkatest.WantError(t, c.ExplainOutOfRange(t.Context(), p, 9), "the cluster has lost records")
@@ -219,27 +221,15 @@ func TestReadsFormatVersion1(t *testing.T) {
 	if v := r.inspect(c); v.Identity.ID != "A" || v.Inputs()[1].Start != 4 || v.Flush.Ends["in"][1] != 9 || v.CheckFlush(true) != nil {
 		t.Errorf("got %+v and %+v", v.Identity, v.Flush)
 	}
-	got, _, err := c.Settled(t.Context(), Partition{"in", 0})
+	got, _, err := c.StableProgress(t.Context(), kafka.TopicPartition{Topic: "in"})
 	if want := (Progress{Offset: 5, Watermark: 1700000000000, Changelog: 12, IdleAt: NotIdle}); err != nil || got != want || got.Metadata() != metadata {
 		t.Errorf("got %+v, %v", got, err)
 	}
 }
 
-func TestTombstonesThatLiveForEver(t *testing.T) {
-	for _, millis := range []string{"-1", "9223372036854775807"} {
-		topic := Topic{settings: map[string]string{"delete.retention.ms": millis}}
-		if life := topic.TombstoneLife(); life < 10*365*24*time.Hour {
-			t.Errorf("delete.retention.ms=%s gives %v", millis, life)
-		}
-	}
-}
-
 func TestTopicsWithoutIDs(t *testing.T) {
-	old, upgraded := &Topic{}, &Topic{ID: kadm.TopicID{1}}
-	if upgraded.recreated(old.ID.String()) {
-		t.Error("a topic that was given an id counts as recreated")
-	}
-	before, after := &View{meta: meta{Identity: &Identity{ID: "A"}}}, &View{meta: meta{Identity: &Identity{ID: "B"}}}
+	old := &meta.Topic{}
+	before, after := &View{metaRecords: metaRecords{Identity: &Identity{ID: "A"}}}, &View{metaRecords: metaRecords{Identity: &Identity{ID: "B"}}}
 	if before.LogID(old) == after.LogID(old) {
 		t.Error("a local copy from before a reset would be used after it")
 	}

@@ -2,32 +2,31 @@ package cluster
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"maps"
 	"slices"
 
-	"github.com/twmb/franz-go/pkg/kerr"
-
+	"github.com/mullion/mullion/internal/kafka"
+	"github.com/mullion/mullion/internal/kafka/meta"
 	"github.com/mullion/mullion/internal/plan"
 )
 
-// Remains are what a reset deletes in the cluster.
-type Remains struct {
+// Resources are what a reset deletes in the cluster.
+type Resources struct {
 	// Topics ends with the meta topic, if that exists.
 	Topics []string
 	// Group is empty if the group is not known to be the pipeline's.
 	Group string
 }
 
-// Remains lists the internal topics that the identity names, whatever the
+// Resources lists the internal topics that the identity names, whatever the
 // plan has become since. Only if the identity is lost does it go by the plan.
-func (c *Cluster) Remains(ctx context.Context) (Remains, error) {
-	ctx, cancel := context.WithTimeout(ctx, patience)
+func (c *Cluster) Resources(ctx context.Context) (Resources, error) {
+	ctx, cancel := context.WithTimeout(ctx, meta.RequestTimeout)
 	defer cancel()
 	v, err := c.view(ctx)
 	if err != nil {
-		return Remains{}, err
+		return Resources{}, err
 	}
 	var names []string
 	if v.Identity != nil {
@@ -36,15 +35,15 @@ func (c *Cluster) Remains(ctx context.Context) (Remains, error) {
 		names = c.stateTopics()
 	}
 	names = append(names, c.plan.MetaTopic())
-	found, err := c.describe(ctx, names)
+	found, err := c.Admin.DescribeTopics(ctx, names)
 	if err != nil {
-		return Remains{}, err
+		return Resources{}, err
 	}
-	r := Remains{Topics: slices.DeleteFunc(names, func(name string) bool { return found[name] == nil })}
-	var sources []Partition
+	r := Resources{Topics: slices.DeleteFunc(names, func(name string) bool { return found[name] == nil })}
+	var sources []kafka.TopicPartition
 	for _, name := range c.plan.Source.Topics {
 		if t := v.Topics[name]; t != nil {
-			sources = append(sources, t.partitions()...)
+			sources = append(sources, t.TopicPartitions()...)
 		}
 	}
 	committed, err := c.Committed(ctx, sources)
@@ -54,30 +53,26 @@ func (c *Cluster) Remains(ctx context.Context) (Remains, error) {
 	return r, err
 }
 
-// Erase deletes the remains. The group goes first, which fails if an instance
+// Erase deletes the resources. The group goes first, which fails if an instance
 // has joined it. The meta topic goes last, so that an interrupted reset is
 // refused by run and can be repeated.
-func (c *Cluster) Erase(ctx context.Context, r Remains) error {
-	ctx, cancel := context.WithTimeout(ctx, 4*patience)
+func (c *Cluster) Erase(ctx context.Context, r Resources) error {
+	ctx, cancel := context.WithTimeout(ctx, 4*meta.RequestTimeout)
 	defer cancel()
 	if r.Group != "" {
-		_, err := persist(ctx, func() (struct{}, error) {
-			_, err := c.admin.DeleteGroup(ctx, r.Group)
-			return struct{}{}, err
-		})
-		if err != nil && !errors.Is(err, kerr.GroupIDNotFound) {
-			return fmt.Errorf("deleting group %s: %w", r.Group, needing(err, "Delete", plan.GroupResource, r.Group))
+		if err := c.Admin.DeleteGroup(ctx, r.Group); err != nil {
+			return fmt.Errorf("deleting group %s: %w", r.Group, nameACL(err, "Delete", plan.GroupResource, r.Group))
 		}
 	}
 	for _, name := range r.Topics {
-		if _, err := c.admin.DeleteTopic(ctx, name); err != nil && !errors.Is(err, kerr.UnknownTopicOrPartition) {
-			return fmt.Errorf("deleting topic %s: %w", name, needing(err, "Delete", plan.TopicResource, name))
+		if err := c.Admin.DeleteTopic(ctx, name); err != nil {
+			return fmt.Errorf("deleting topic %s: %w", name, nameACL(err, "Delete", plan.TopicResource, name))
 		}
 	}
-	_, err := persist(ctx, func() (Topics, error) {
-		left, err := c.lookUp(ctx, r.Topics)
+	_, err := meta.Retry(ctx, func() (meta.Topics, error) {
+		left, err := c.Admin.LookUpTopics(ctx, r.Topics)
 		if len(left) > 0 {
-			err = fmt.Errorf("the deletion of the topics is %w", errPending)
+			err = fmt.Errorf("the deletion of the topics is %w", meta.ErrNotReady)
 		}
 		return left, err
 	})

@@ -8,12 +8,14 @@ import (
 	"strings"
 
 	"github.com/mullion/mullion/internal/engine"
+	"github.com/mullion/mullion/internal/kafka"
+	"github.com/mullion/mullion/internal/kafka/meta"
 	"github.com/mullion/mullion/internal/plan"
 )
 
 const changeBack = "Undo the change, or give the pipeline a new name; or " + startOver
 
-// check compares the plan, the topics and the identity, and settles the layout.
+// check compares the plan, the topics and the identity, and works out the layout.
 func (v *View) check() error {
 	if err := v.checkPlan(); err != nil {
 		return err
@@ -21,10 +23,10 @@ func (v *View) check() error {
 	if err := v.checkSources(); err != nil {
 		return err
 	}
-	if err := v.settleLayout(); err != nil {
+	if err := v.resolveLayout(); err != nil {
 		return err
 	}
-	return cmp.Or(v.checkInternal(), v.checkLacking())
+	return cmp.Or(v.checkInternal(), v.checkMissingTopics())
 }
 
 func (v *View) checkPlan() error {
@@ -32,7 +34,7 @@ func (v *View) checkPlan() error {
 		return nil
 	}
 	if err := v.plan.Compatible(v.Identity.Fingerprint); err != nil {
-		return &RefusalError{Cause: err.Error()} // which names the way out itself
+		return &RefusalError{Cause: err.Error()} // which has its own hint
 	}
 	var stored []string
 	for _, s := range v.Identity.Sources {
@@ -55,7 +57,7 @@ func (v *View) checkSources() error {
 			continue
 		}
 		switch stored := v.Identity.Sources[i]; {
-		case topic.recreated(stored.ID) || int(topic.Partitions) < len(stored.Start):
+		case topic.Recreated(stored.ID) || int(topic.Partitions) < len(stored.Start):
 			return refuse(startOver, "source topic %s was deleted and recreated, so the stored offsets mean nothing in it", name)
 		case int(topic.Partitions) > len(stored.Start) && v.plan.Stages[0].Keyed:
 			return refuse(startOver, "source topic %s has grown from %d to %d partitions, which moves keys away from "+
@@ -65,8 +67,8 @@ func (v *View) checkSources() error {
 	return nil
 }
 
-// settleLayout goes by the source's partition counts at the first run.
-func (v *View) settleLayout() error {
+// resolveLayout goes by the source's partition counts at the first run.
+func (v *View) resolveLayout() error {
 	counts := make([]int32, len(v.plan.Source.Topics))
 	for i, name := range v.plan.Source.Topics {
 		counts[i] = v.Topics[name].Partitions
@@ -91,30 +93,31 @@ func (v *View) checkInternal() error {
 		if !t.Internal() {
 			continue
 		}
-		found, policy := v.Topics[t.Name], t.Settings["cleanup.policy"]
+		found := v.Topics[t.Name]
+		policy := t.Settings["cleanup.policy"]
 		if v.Identity != nil && t.Role != plan.MetaTopic {
 			if found == nil {
 				return refuse(startOver, "internal topic %s is missing, and what it held is lost", t.Name)
 			}
-			if found.recreated(v.Identity.Internal[t.Name]) {
+			if found.Recreated(v.Identity.Internal[t.Name]) {
 				return refuse(startOver, "internal topic %s was deleted and recreated, and what it held is lost", t.Name)
 			}
 		}
-		if found != nil && found.policy() != policy {
+		if found != nil && found.CleanupPolicy() != policy {
 			return refuse("Set cleanup.policy="+policy+" on it. If records are already gone, "+startOver,
-				"internal topic %s has cleanup.policy=%s, under which Kafka would remove records that are needed", t.Name, found.policy())
+				"internal topic %s has cleanup.policy=%s, under which Kafka would remove records that are needed", t.Name, found.CleanupPolicy())
 		}
 	}
 	return nil
 }
 
-func (v *View) checkLacking() error {
+func (v *View) checkMissingTopics() error {
 	if v.plan.Config.Kafka.CreateTopics {
 		return nil
 	}
 	var lacking []string
-	for _, t := range v.Lacking() {
-		if needed := v.needed(t); needed > 1 {
+	for _, t := range v.MissingTopics() {
+		if needed := v.partitionsNeeded(t); needed > 1 {
 			lacking = append(lacking, fmt.Sprintf("%s (with %d partitions)", t.Name, needed))
 		} else {
 			lacking = append(lacking, t.Name)
@@ -136,7 +139,7 @@ func (v *View) Warnings() []string {
 			continue
 		}
 		for _, setting := range []string{"retention.ms", "retention.bytes", "max.message.bytes"} {
-			want, have := t.Settings[setting], found.settings[setting]
+			want, have := t.Settings[setting], found.Setting(setting)
 			if want != "" && have != "" && have != want {
 				warnings = append(warnings, fmt.Sprintf("topic %s has %s=%s and should have %s", t.Name, setting, have, want))
 			}
@@ -147,13 +150,13 @@ func (v *View) Warnings() []string {
 
 // checkUnused keeps a lost meta topic from being taken for a first run.
 func (c *Cluster) checkUnused(ctx context.Context, v *View) error {
-	var internal []Partition
+	var internal []kafka.TopicPartition
 	for _, name := range c.stateTopics() {
 		if found := v.Topics[name]; found != nil {
-			internal = append(internal, found.partitions()...)
+			internal = append(internal, found.TopicPartitions()...)
 		}
 	}
-	ends, err := c.Offsets(ctx, LogEnd, internal)
+	ends, err := c.LogEnds(ctx, internal)
 	if err != nil {
 		return err
 	}
@@ -163,7 +166,7 @@ func (c *Cluster) checkUnused(ctx context.Context, v *View) error {
 			return refuse(startOver, lost, c.plan.MetaTopic(), "topic "+p.Topic+" has records")
 		}
 	}
-	committed, err := c.Committed(ctx, Partitions(v.Stage(0)))
+	committed, err := c.Committed(ctx, Partitions(v.Sources()))
 	if len(committed) > 0 {
 		return refuse(startOver, lost, c.plan.MetaTopic(), "group "+c.group+" has its offsets")
 	}
@@ -191,11 +194,11 @@ func (c *Cluster) CheckRetained(ctx context.Context, v *View) error {
 		return nil
 	}
 	// An unreachable partition must not keep the others from starting; its task checks for itself.
-	listing, cancel := context.WithTimeout(ctx, connectTimeout)
+	listing, cancel := context.WithTimeout(ctx, kafka.DialTimeout)
 	defer cancel()
-	sources := Partitions(v.Stage(0))
-	starts, _ := c.Offsets(listing, LogStart, sources)
-	ctx, cancel = context.WithTimeout(ctx, patience)
+	sources := Partitions(v.Sources())
+	starts, _ := c.Admin.Offsets(listing, meta.LogStart, sources)
+	ctx, cancel = context.WithTimeout(ctx, meta.RequestTimeout)
 	defer cancel()
 	committed, err := c.Committed(ctx, sources)
 	for _, p := range sources {
@@ -206,7 +209,7 @@ func (c *Cluster) CheckRetained(ctx context.Context, v *View) error {
 	return err
 }
 
-func agedOut(p Partition, offset, start int64) error {
+func agedOut(p kafka.TopicPartition, offset, start int64) error {
 	return refuse("Raise the topic's retention, so that it does not happen again; "+startOver,
 		"%d records of %s aged out or were deleted before they were processed: the pipeline is at offset %d, and the log starts at %d",
 		start-offset, p, offset, start)
@@ -214,18 +217,18 @@ func agedOut(p Partition, offset, start int64) error {
 
 // ExplainOutOfRange says why a task's offset is not in its partition. It
 // returns a RefusalError unless another owner has simply moved on.
-func (c *Cluster) ExplainOutOfRange(ctx context.Context, p Partition, offset int64) error {
-	ctx, cancel := context.WithTimeout(ctx, patience)
+func (c *Cluster) ExplainOutOfRange(ctx context.Context, p kafka.TopicPartition, offset int64) error {
+	ctx, cancel := context.WithTimeout(ctx, meta.RequestTimeout)
 	defer cancel()
-	start, err := c.Offset(ctx, LogStart, p)
+	start, err := c.Admin.Offset(ctx, meta.LogStart, p)
 	if err != nil {
 		return err
 	}
-	end, err := c.Offset(ctx, LogEnd, p)
+	end, err := c.Admin.Offset(ctx, meta.LogEnd, p)
 	if err != nil {
 		return err
 	}
-	progress, ok, err := c.Settled(ctx, p)
+	progress, ok, err := c.StableProgress(ctx, p)
 	switch {
 	case err != nil:
 		return err
@@ -238,7 +241,7 @@ func (c *Cluster) ExplainOutOfRange(ctx context.Context, p Partition, offset int
 }
 
 // LostChangelog refuses a changelog partition that does not reach the last commit.
-func LostChangelog(p Partition, committed, start, end int64) error {
+func LostChangelog(p kafka.TopicPartition, committed, start, end int64) error {
 	return refuse(startOver, "changelog %s has lost records: the last commit ended at offset %d, but it holds only offsets %d up to %d",
 		p, committed, start, end)
 }

@@ -12,41 +12,49 @@ import (
 
 	"github.com/mullion/mullion/internal/engine"
 	"github.com/mullion/mullion/internal/kafka"
+	"github.com/mullion/mullion/internal/kafka/meta"
 	"github.com/mullion/mullion/internal/plan"
 )
 
 // A View is how the pipeline stood in the cluster at one moment.
 type View struct {
-	meta
-	Topics Topics
+	metaRecords
+	Topics meta.Topics
 	Layout engine.Layout
 	plan   *plan.Plan
 }
 
 // An Input is the partition that one task reads.
 type Input struct {
-	Partition
+	kafka.TopicPartition
 	Task engine.TaskID
 	// Start is where the task begins if it has no checkpoint.
 	Start int64
+	// Changelog is the topic whose partition of the same number holds the task's state.
+	Changelog string
 }
+
+// IsSource reports whether the partition is of a source topic, and not of a shuffle.
+func (in Input) IsSource() bool { return in.Task.Stage == 0 }
 
 // Inputs lists the inputs of all tasks, stage by stage.
 func (v *View) Inputs() []Input {
 	var inputs []Input
 	for i, name := range v.plan.Source.Topics {
-		for _, p := range v.Topics[name].partitions() {
-			input := Input{Partition: p, Task: engine.TaskID{Input: i, Partition: p.Index}}
-			if v.Identity != nil && int(p.Index) < len(v.Identity.Sources[i].Start) {
-				input.Start = v.Identity.Sources[i].Start[p.Index]
+		for _, p := range v.Topics[name].TopicPartitions() {
+			input := Input{TopicPartition: p, Task: engine.TaskID{Input: i, Partition: p.Partition}, Changelog: v.plan.ChangelogTopic(0, i)}
+			if v.Identity != nil && int(p.Partition) < len(v.Identity.Sources[i].Start) {
+				input.Start = v.Identity.Sources[i].Start[p.Partition]
 			}
 			inputs = append(inputs, input)
 		}
 	}
 	for stage := 1; stage < len(v.plan.Stages); stage++ {
 		for index := range v.Layout.Shuffles[stage] {
-			p := Partition{v.plan.Stages[stage].Shuffle.Topic, index}
-			inputs = append(inputs, Input{Partition: p, Task: engine.TaskID{Stage: stage, Partition: index}})
+			p := kafka.TopicPartition{Topic: v.plan.Stages[stage].Shuffle.Topic, Partition: index}
+			inputs = append(inputs, Input{
+				TopicPartition: p, Task: engine.TaskID{Stage: stage, Partition: index}, Changelog: v.plan.ChangelogTopic(stage, 0),
+			})
 		}
 	}
 	return inputs
@@ -57,18 +65,23 @@ func (v *View) Stage(stage int) []Input {
 	return slices.DeleteFunc(v.Inputs(), func(in Input) bool { return in.Task.Stage != stage })
 }
 
+// Sources lists the inputs that are partitions of source topics.
+func (v *View) Sources() []Input {
+	return slices.DeleteFunc(v.Inputs(), func(in Input) bool { return !in.IsSource() })
+}
+
 // Partitions returns the inputs' partitions.
-func Partitions(inputs []Input) []Partition {
-	partitions := make([]Partition, len(inputs))
+func Partitions(inputs []Input) []kafka.TopicPartition {
+	partitions := make([]kafka.TopicPartition, len(inputs))
 	for i, in := range inputs {
-		partitions[i] = in.Partition
+		partitions[i] = in.TopicPartition
 	}
 	return partitions
 }
 
 // LogID tells a changelog from one of the same name before a reset. Where
 // topics have no ids, the identity's stands in.
-func (v *View) LogID(changelog *Topic) [16]byte {
+func (v *View) LogID(changelog *meta.Topic) [16]byte {
 	if changelog.ID != (kadm.TopicID{}) {
 		return changelog.ID
 	}
@@ -79,14 +92,17 @@ func (v *View) LogID(changelog *Topic) [16]byte {
 // Inspect looks at the cluster, changes nothing, and returns a RefusalError if the
 // plan cannot run on what is there. A flush is the caller's to judge.
 func (c *Cluster) Inspect(ctx context.Context) (*View, error) {
-	ctx, cancel := context.WithTimeout(ctx, patience)
+	ctx, cancel := context.WithTimeout(ctx, meta.RequestTimeout)
 	defer cancel()
 	// The answers come from several brokers at several moments, while other
-	// instances may be setting the pipeline up. Only a refusal that lasts is one.
-	const looks, pause = 3, 250 * time.Millisecond
-	for look := 1; ; look++ {
+	// instances may be setting the pipeline up. So a refusal counts only if it is repeated.
+	const (
+		attempts = 3
+		pause    = 250 * time.Millisecond
+	)
+	for attempt := 1; ; attempt++ {
 		v, err := c.inspectOnce(ctx)
-		if _, refused := errors.AsType[*RefusalError](err); !refused || look == looks || !kafka.Sleep(ctx, pause) {
+		if _, refused := errors.AsType[*RefusalError](err); !refused || attempt == attempts || !kafka.Sleep(ctx, pause) {
 			return v, err
 		}
 	}
@@ -107,23 +123,23 @@ func (c *Cluster) inspectOnce(ctx context.Context) (*View, error) {
 }
 
 func (c *Cluster) view(ctx context.Context) (*View, error) {
-	topics, err := c.describe(ctx, c.topicNames())
+	topics, err := c.Admin.DescribeTopics(ctx, c.topicNames())
 	if err != nil {
 		return nil, err
 	}
 	m, err := c.readMeta(ctx, topics[c.plan.MetaTopic()])
-	return &View{meta: m, Topics: topics, plan: c.plan}, err
+	return &View{metaRecords: m, Topics: topics, plan: c.plan}, err
 }
 
 // Establish creates the topics that a View lacks and, at the first run, the
 // identity. Of several instances that do so at once, all adopt the same one.
 func (c *Cluster) Establish(ctx context.Context, v *View) (*View, error) {
-	if v.Identity != nil && len(v.Lacking()) == 0 {
+	if v.Identity != nil && len(v.MissingTopics()) == 0 {
 		return v, nil
 	}
-	ctx, cancel := context.WithTimeout(ctx, 4*patience)
+	ctx, cancel := context.WithTimeout(ctx, 4*meta.RequestTimeout)
 	defer cancel()
-	if err := c.provide(ctx, v); err != nil {
+	if err := c.createTopics(ctx, v); err != nil {
 		return nil, err
 	}
 	if v.Identity == nil {
@@ -131,10 +147,10 @@ func (c *Cluster) Establish(ctx context.Context, v *View) (*View, error) {
 			return nil, err
 		}
 	}
-	return persist(ctx, func() (*View, error) {
+	return meta.Retry(ctx, func() (*View, error) {
 		v, err := c.Inspect(ctx)
-		if err == nil && (v.Identity == nil || len(v.Lacking()) > 0) {
-			err = fmt.Errorf("the pipeline's topics are %w", errPending)
+		if err == nil && (v.Identity == nil || len(v.MissingTopics()) > 0) {
+			err = fmt.Errorf("the pipeline's topics are %w", meta.ErrNotReady)
 		}
 		return v, err
 	})
@@ -144,10 +160,10 @@ func (c *Cluster) Establish(ctx context.Context, v *View) (*View, error) {
 // cleanup policy, or is a source that has grown. Inspect tells what that means.
 // If the cluster does not answer, nothing is known to have changed.
 func (c *Cluster) Unchanged(ctx context.Context, v *View) error {
-	ctx, cancel := context.WithTimeout(ctx, patience)
+	ctx, cancel := context.WithTimeout(ctx, meta.RequestTimeout)
 	defer cancel()
-	topics, err := c.describe(ctx, c.topicNames())
-	if unauthorized(err) {
+	topics, err := c.Admin.DescribeTopics(ctx, c.topicNames())
+	if kafka.IsUnauthorized(err) {
 		return err
 	}
 	if err != nil {
@@ -158,10 +174,10 @@ func (c *Cluster) Unchanged(ctx context.Context, v *View) error {
 }
 
 // Differs is Unchanged, for topics that are already described.
-func (v *View) Differs(topics Topics) error {
+func (v *View) Differs(topics meta.Topics) error {
 	for name, was := range v.Topics {
 		now := topics[name]
-		if now == nil || now.ID != was.ID || now.policy() != was.policy() ||
+		if now == nil || now.ID != was.ID || now.CleanupPolicy() != was.CleanupPolicy() ||
 			now.Partitions > was.Partitions && slices.Contains(v.plan.Source.Topics, name) {
 			return fmt.Errorf("topic %s has changed", name)
 		}

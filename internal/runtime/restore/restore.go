@@ -10,8 +10,11 @@ import (
 	"time"
 
 	"github.com/mullion/mullion/internal/faults"
+	"github.com/mullion/mullion/internal/kafka"
 	"github.com/mullion/mullion/internal/kafka/fetch"
+	"github.com/mullion/mullion/internal/kafka/meta"
 	"github.com/mullion/mullion/internal/runtime/cluster"
+	"github.com/mullion/mullion/internal/syncutil"
 	"github.com/mullion/mullion/statestore"
 )
 
@@ -49,13 +52,13 @@ func decode(b []byte) (Position, bool) {
 
 // A changelog is what is known of a changelog partition.
 type changelog struct {
-	topicID       [16]byte
-	start, end    int64
-	tombstoneLife time.Duration
+	topicID            [16]byte
+	start, end         int64
+	tombstoneRetention time.Duration
 }
 
 // resume returns where a local copy goes on, or why it cannot.
-func (l changelog) resume(stored []byte, now time.Time) (p Position, objection string) {
+func (l changelog) resume(stored []byte, now time.Time) (p Position, staleBecause string) {
 	p, ok := decode(stored)
 	switch {
 	case stored == nil:
@@ -66,9 +69,10 @@ func (l changelog) resume(stored []byte, now time.Time) (p Position, objection s
 		return p, "the local copy is of another changelog"
 	case p.Offset < l.start || p.Offset > l.end:
 		return p, "the local copy's position is outside the changelog"
-	// One more offset is only the marker of the copy's own last commit. Half of
-	// a tombstone's life is left for the restore itself, and for clocks that differ.
-	case l.end > p.Offset+1 && now.Sub(p.Current).Abs() > l.tombstoneLife/2:
+	// A copy that is behind needs every tombstone written since, and compaction keeps those only for
+	// delete.retention.ms. Half of that is left for the restore itself, and for clocks that differ. A copy that lacks
+	// one offset is not behind: that offset is the commit marker of its own last transaction.
+	case l.end > p.Offset+1 && now.Sub(p.Current).Abs() > l.tombstoneRetention/2:
 		return p, "the local copy is so old that compaction may have removed tombstones that it never saw"
 	}
 	return p, ""
@@ -79,15 +83,15 @@ type Job struct {
 	Cluster   *cluster.Cluster
 	DB        *statestore.DB
 	Task      statestore.TaskID
-	Changelog *cluster.Topic
+	Changelog *meta.Topic
 	// LogID is what positions hold as the changelog's topic id.
 	LogID     [16]byte
 	Partition int32
 	// Committed is where the group's offset says that the changelog ends; 0 if it does not say.
 	Committed int64
-	// Turns is shared by the jobs of a process. Its capacity is how many may hold a decoded batch at once.
-	Turns  chan struct{}
-	Logger *slog.Logger
+	// Permits is shared by the jobs of a process. Its capacity is how many may hold a decoded batch at once.
+	Permits syncutil.Semaphore
+	Logger  *slog.Logger
 	// Progress is told of records applied, and of the offsets that are left.
 	Progress func(records int, left int64)
 }
@@ -114,7 +118,7 @@ func (j Job) Run(ctx context.Context) (Position, error) {
 	}
 	if took := time.Since(began); records > 0 {
 		j.Logger.Info("restored", "records", records, "from", from.Offset, "rebuilt", rebuilt, "took", took.Round(time.Millisecond))
-		if took > log.tombstoneLife/2 {
+		if took > log.tombstoneRetention/2 {
 			j.Logger.Warn("a restore should take far less than the changelog's delete.retention.ms; raise it", "topic", j.Changelog.Name)
 		}
 	}
@@ -123,15 +127,15 @@ func (j Job) Run(ctx context.Context) (Position, error) {
 }
 
 func (j Job) describe(ctx context.Context) (log changelog, err error) {
-	p := cluster.Partition{Topic: j.Changelog.Name, Index: j.Partition}
-	log = changelog{topicID: j.LogID, tombstoneLife: j.Changelog.TombstoneLife()}
+	p := kafka.TopicPartition{Topic: j.Changelog.Name, Partition: j.Partition}
+	log = changelog{topicID: j.LogID, tombstoneRetention: j.Changelog.TombstoneRetention()}
 	// The end is the high watermark. The last stable offset can lie before the
 	// last commit, whose marker may still be on its way.
-	if log.end, err = j.Cluster.Offset(ctx, cluster.LogEnd, p); err != nil {
+	if log.end, err = j.Cluster.Admin.Offset(ctx, meta.LogEnd, p); err != nil {
 		return log, err
 	}
 	if log.end > 0 {
-		if log.start, err = j.Cluster.Offset(ctx, cluster.LogStart, p); err != nil {
+		if log.start, err = j.Cluster.Admin.Offset(ctx, meta.LogStart, p); err != nil {
 			return log, err
 		}
 	}
@@ -147,12 +151,12 @@ func (j Job) localCopy(log changelog, now time.Time) (from Position, rebuilt boo
 	if err != nil {
 		return from, false, err
 	}
-	from, objection := log.resume(stored, now)
-	if objection == "" {
+	from, staleBecause := log.resume(stored, now)
+	if staleBecause == "" {
 		return from, false, nil
 	}
 	if stored != nil || log.end > 0 {
-		j.Logger.Info("rebuilding from the changelog", "because", objection, "offsets", log.end-log.start)
+		j.Logger.Info("rebuilding from the changelog", "because", staleBecause, "offsets", log.end-log.start)
 	}
 	if stored != nil {
 		err = j.DB.Drop(j.Task)
@@ -167,44 +171,47 @@ func (j Job) replay(ctx context.Context, at Position, end int64) (reached Positi
 	}
 	j.Progress(0, end-at.Offset)
 	defer j.Progress(0, 0)
-	wake := make(chan struct{}, 1)
-	cursor := j.Cluster.Fetcher.Open(j.Changelog.Partition(j.Partition), at.Offset, end, wake)
+	wake := syncutil.NewSignal()
+	cursor := j.Cluster.Fetcher.Open(j.Changelog.Log(j.Partition), at.Offset, end, wake)
 	defer cursor.Close()
 	var changes []statestore.Change
 	err = j.readAll(ctx, cursor, func(batch *fetch.Batch) error {
 		for r := batch.Next(); r != nil; r = batch.Next() {
-			changes, at.Offset = append(changes, statestore.Change{Key: r.Key, Value: r.Value}), r.Offset+1
+			changes = append(changes, statestore.Change{Key: r.Key, Value: r.Value})
+			at.Offset = r.Offset + 1
 		}
 		if len(changes) == 0 {
 			return nil
 		}
 		err := j.DB.Restore(j.Task, changes, at.Encode())
 		j.Progress(len(changes), end-at.Offset)
+		records += int64(len(changes))
 		clear(changes)
-		changes, records = changes[:0], records+int64(len(changes))
+		changes = changes[:0]
 		faults.Pass(faults.RestoreBatch)
 		return err
 	})
 	return at, records, err
 }
 
-// longestTransaction is the most that a pipeline's own may stay open.
+// longestTransaction is the longest timeout of a pipeline's own transactions.
 const longestTransaction = 10 * time.Second
 
-// readAll says so while it waits for a transaction that should have ended.
+// readAll reads the cursor to its end, and warns while it is stuck behind a transaction that should have ended.
 func (j Job) readAll(ctx context.Context, cursor *fetch.Cursor, use func(*fetch.Batch) error) error {
 	for {
 		from := cursor.Position()
-		spell, cancel := context.WithTimeoutCause(ctx, longestTransaction, errSpellOver)
-		err := cursor.ReadAll(spell, j.Turns, use)
-		if cancel(); !errors.Is(err, errSpellOver) {
+		attempt, cancel := context.WithTimeoutCause(ctx, longestTransaction, errCheckProgress)
+		err := cursor.ReadAll(attempt, j.Permits, use)
+		cancel()
+		if !errors.Is(err, errCheckProgress) {
 			return err
 		}
-		if cursor.Position() == from && !cursor.Standing(time.Now()).Behind {
+		if cursor.Position() == from && !cursor.Lag(time.Now()).Behind {
 			j.Logger.Warn("the restore waits for an open transaction; if this lasts, look for it with kafka-transactions.sh find-hanging",
 				"topic", j.Changelog.Name, "partition", j.Partition, "offset", from)
 		}
 	}
 }
 
-var errSpellOver = errors.New("time to see whether the restore moves")
+var errCheckProgress = errors.New("time to see whether the restore moves")

@@ -20,13 +20,13 @@ func TestPositionFormat(t *testing.T) {
 
 func TestResume(t *testing.T) {
 	now := time.UnixMilli(1e12)
-	log := changelog{topicID: [16]byte{1}, start: 10, end: 100, tombstoneLife: 24 * time.Hour}
+	log := changelog{topicID: [16]byte{1}, start: 10, end: 100, tombstoneRetention: 24 * time.Hour}
 	at := func(offset int64, age time.Duration) []byte {
 		return Position{TopicID: log.topicID, Offset: offset, Current: now.Add(-age)}.Encode()
 	}
 	for name, c := range map[string]struct {
-		stored    []byte
-		objection string
+		stored       []byte
+		staleBecause string
 	}{
 		"recent":                      {at(50, time.Hour), ""},
 		"old, and nothing has passed": {at(99, 1000*time.Hour), ""},
@@ -38,8 +38,8 @@ func TestResume(t *testing.T) {
 		"after the end":               {at(101, 0), "outside"},
 		"another topic":               {Position{Offset: 50, Current: now}.Encode(), "another changelog"},
 	} {
-		if _, got := log.resume(c.stored, now); !strings.Contains(got, c.objection) || got != "" && c.objection == "" {
-			t.Errorf("%s: got %q, want %q", name, got, c.objection)
+		if _, got := log.resume(c.stored, now); !strings.Contains(got, c.staleBecause) || got != "" && c.staleBecause == "" {
+			t.Errorf("%s: got %q, want %q", name, got, c.staleBecause)
 		}
 	}
 }

@@ -97,7 +97,7 @@ func readOwner(path, pipeline string) (o owner, err error) {
 	case err != nil:
 		return o, fmt.Errorf("state directory %s: %w", path, err)
 	case json.Unmarshal(text, &o) != nil:
-		// Damaged. Each task's copy still names its changelog, so a stranger's is never used.
+		// Damaged. Each task's copy still names its changelog, so another pipeline's is never used.
 		return owner{}, nil
 	case o.Version > formatVersion:
 		return o, fmt.Errorf("state directory %s is stored in format version %d, which is newer than this binary's %d. "+
@@ -143,14 +143,14 @@ func (d *Dir) Store() string { return filepath.Join(d.Path, storeDir) }
 // DropStore deletes the Pebble directory. It is renamed first, since a part of
 // one could pass for the whole.
 func (d *Dir) DropStore() error {
-	doomed := d.Store() + ".deleted"
-	if err := os.RemoveAll(doomed); err != nil {
+	renamed := d.Store() + ".deleted"
+	if err := os.RemoveAll(renamed); err != nil {
 		return err
 	}
-	if err := os.Rename(d.Store(), doomed); err != nil && !errors.Is(err, fs.ErrNotExist) {
+	if err := os.Rename(d.Store(), renamed); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
-	return os.RemoveAll(doomed)
+	return os.RemoveAll(renamed)
 }
 
 // Clear deletes what Mullion put into the directory, and nothing else.

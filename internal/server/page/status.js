@@ -11,7 +11,8 @@ import { offerQueries } from "./query.js";
  * @typedef {{id: string, caption: string, sinks: string[], rejects_late: boolean, key: string[]|null}} Step
  * @typedef {{step: string, sentence: string, topic: string, partition: number}} Wait
  * @typedef {{topic: string, partition: number, owner: string, offset: number, lag: number|null, watermark: string|null,
- *   idle: boolean, paused: boolean, behind: boolean, blocked: boolean, restore: {done: number, size: number}|null}} Partition
+ *   idle: boolean, paused: boolean, back_pressured: boolean,
+ *   behind: boolean, blocked: boolean, restore: {done: number, size: number}|null}} Partition
  * @typedef {{pipeline: string, instance: string, time: string, trouble: string, queries: boolean, waits: Wait[],
  *   sources: string[], stages: {shuffle: string, steps: Step[]}[], dead_letter_topic: string, late_topic: string,
  *   totals: Totals, partitions: Partition[]}} Status
@@ -93,6 +94,7 @@ function stateCell(p) {
   }
   if (p.lag === null) return element("td", "warn", "unreachable");
   if (!p.owner) return element("td", "warn", "not running");
+  if (p.back_pressured) return element("td", "", "back pressured");
   if (p.paused) return element("td", "", "paused, ahead of others");
   if (p.behind) return element("td", "warn", p.blocked ? "behind an open transaction" : "behind");
   return element("td", "quiet", p.idle ? "idle" : "up to date");

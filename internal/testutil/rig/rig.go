@@ -120,7 +120,7 @@ func Build(t testing.TB, pkg string, tags ...string) string {
 
 func build(binary, pkg string, tags []string) error {
 	_, thisFile, _, _ := runtime.Caller(0)
-	root := filepath.Join(thisFile, "..", "..", "..")
+	root := filepath.Join(thisFile, "..", "..", "..", "..")
 
 	// go test reuses a result unless something that the test read has changed.
 	// The test does not import the product, so it lists the product's files.
