@@ -5,9 +5,6 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
-
-	"github.com/mullion/mullion/internal/admin"
-	"github.com/mullion/mullion/internal/format/registry"
 )
 
 func (a *app) checkCommand() *cobra.Command {
@@ -42,15 +39,10 @@ func (a *app) checkLive(command *cobra.Command, file string, flags overrides) er
 	if err := p.Describe(command.OutOrStdout()); err != nil {
 		return err
 	}
-	findings, err := admin.Check(command.Context(), p, a.logger)
+	findings, err := p.CheckLive(command.Context(), a.fullLogger)
 	if err != nil {
 		return err
 	}
-	schemas, err := registry.Check(command.Context(), p)
-	if err != nil {
-		return err
-	}
-	findings = append(findings, schemas...)
 	_, err = fmt.Fprintf(command.OutOrStdout(), "\nCluster:\n  %s\n", strings.Join(findings, "\n  "))
 	return err
 }

@@ -20,7 +20,6 @@ import (
 
 	"github.com/mullion/mullion/config"
 	"github.com/mullion/mullion/internal/logging"
-	"github.com/mullion/mullion/internal/plan"
 	"github.com/mullion/mullion/pipeline"
 )
 
@@ -125,7 +124,7 @@ func (a *app) start(command *cobra.Command, _ []string) error {
 	return nil
 }
 
-func (a *app) load(path string) (*plan.Plan, error) {
+func (a *app) load(path string) (*pipeline.Pipeline, error) {
 	file, err := os.Open(path)
 	if err != nil {
 		return nil, usageError{err}
@@ -135,9 +134,12 @@ func (a *app) load(path string) (*plan.Plan, error) {
 	if err = errors.Join(err, file.Close()); err != nil {
 		return nil, usageError{err}
 	}
-	p, err := plan.Load(path, text, plan.Functions(a.functions))
-	if err == nil {
-		p.LogWarnings(a.fullLogger)
+	p, err := pipeline.Parse(path, text, a.functions)
+	if err != nil {
+		return nil, err
 	}
-	return p, err
+	for _, warning := range p.Warnings() {
+		a.fullLogger.Warn(warning.Error())
+	}
+	return p, nil
 }

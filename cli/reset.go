@@ -8,8 +8,6 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
-
-	"github.com/mullion/mullion/internal/admin"
 )
 
 func (a *app) resetCommand() *cobra.Command {
@@ -26,7 +24,7 @@ func (a *app) resetCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			deleted, err := admin.Reset(command.Context(), p, a.logger, func(doomed []string) error {
+			deleted, err := p.Reset(command.Context(), a.fullLogger, func(doomed []string) error {
 				if yes {
 					return nil
 				}

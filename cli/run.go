@@ -9,8 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/mullion/mullion/config"
-	"github.com/mullion/mullion/internal/plan"
-	"github.com/mullion/mullion/internal/runtime"
+	"github.com/mullion/mullion/pipeline"
 )
 
 // overrides are the flags that take the place of the file's keys.
@@ -28,12 +27,12 @@ func (o *overrides) addStateDir(command *cobra.Command) {
 }
 
 // loadFor loads a file for a command that talks to Kafka.
-func (a *app) loadFor(file string, o overrides) (*plan.Plan, error) {
+func (a *app) loadFor(file string, o overrides) (*pipeline.Pipeline, error) {
 	p, err := a.load(file)
 	if err != nil {
 		return nil, err
 	}
-	if err := o.apply(p.Config); err != nil {
+	if err := o.apply(p.Config()); err != nil {
 		return nil, usageError{err}
 	}
 	return p, nil
@@ -70,7 +69,7 @@ func (o *overrides) apply(c *config.Pipeline) error {
 
 func (a *app) runCommand() *cobra.Command {
 	var flags overrides
-	var options runtime.Options
+	options := pipeline.RunOptions{LimitMemory: true}
 	command := &cobra.Command{
 		Use:   "run FILE",
 		Short: "Run a pipeline on Kafka",
@@ -85,15 +84,15 @@ func (a *app) runCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			runtime.LimitMemory(p.Config, a.logger)
-			options.Logger, options.Progress = a.logger, a.progress
-			return runtime.Run(command.Context(), p, options)
+			options.Logger = a.fullLogger
+			options.Progress = a.progress
+			return p.Run(command.Context(), options)
 		},
 	}
 	flags.addBrokers(command)
 	flags.addStateDir(command)
 	command.Flags().StringVar(&flags.listen, "listen", "", "host:port for the status page, metrics and probes, in place of http.listen")
-	command.Flags().BoolVar(&options.StopAtEnd, "stop-at-end", false, "exit once all that the source holds now is processed and committed (one instance only)")
+	command.Flags().BoolVar(&options.StopAtEnd, "stop-at-end", false, "exit once all that the sources hold now is processed and committed (one instance only)")
 	command.Flags().BoolVar(&options.Flush, "flush", false, "with --stop-at-end, first close all event-time windows; later runs refuse until a reset")
 	return command
 }

@@ -5,8 +5,6 @@ import (
 	"fmt"
 
 	"github.com/spf13/cobra"
-
-	"github.com/mullion/mullion/internal/admin"
 )
 
 func (a *app) statusCommand() *cobra.Command {
@@ -14,14 +12,14 @@ func (a *app) statusCommand() *cobra.Command {
 	var asJSON bool
 	command := &cobra.Command{
 		Use:   "status FILE",
-		Short: "Show each partition's lag, watermark and owner",
+		Short: "Show the graph, and each partition's lag, watermark and owner",
 		Args:  cobra.ExactArgs(1),
 		RunE: func(command *cobra.Command, args []string) error {
 			p, err := a.loadFor(args[0], flags)
 			if err != nil {
 				return err
 			}
-			status, err := admin.ReadStatus(command.Context(), p, a.logger)
+			status, err := p.Status(command.Context(), a.fullLogger)
 			if err != nil {
 				return err
 			}

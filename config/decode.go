@@ -138,7 +138,7 @@ func (p *parser) decodeNamed(at place, out reflect.Value) bool {
 	for i, e := range entries {
 		name, value := out.Index(i).Addr().Interface().(named).parts()
 		*name = Name{Text: e.key, Pos: e.keyPos}
-		if err := checkFieldName(e.key, at.path == "source.fields"); err != nil {
+		if err := checkEntryName(e.key, at); err != nil {
 			p.report(e.keyPos, at.path, "%v", err)
 			ok = false
 		} else if !e.cut {

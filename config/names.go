@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"reflect"
 	"regexp"
 	"slices"
 	"strconv"
@@ -22,6 +23,17 @@ var (
 	// reservedWords would silently stand for their own values in an expression.
 	reservedWords = []string{"true", "false", "nil"}
 )
+
+// checkEntryName checks a key that the user has chosen: the id of a source, or else the name of a field.
+func checkEntryName(name string, in place) error {
+	if in.path != "sources" {
+		return checkFieldName(name, in.outer == reflect.TypeFor[Source]())
+	}
+	if name == "" {
+		return errors.New("a source needs an id")
+	}
+	return checkKafkaName(name, maxName)
+}
 
 func checkFieldName(name string, ofSource bool) error {
 	fix := "choose another"
@@ -86,8 +98,10 @@ func (p *parser) check(c *Pipeline) {
 	kafkaName(c.Kafka.InstanceID, maxName, c.Kafka.At("instance_id"), "kafka.instance_id")
 	kafkaName(c.Errors.DeadLetterTopic, maxTopicName, c.Errors.At("dead_letter_topic"), "errors.dead_letter_topic")
 	kafkaName(c.Errors.LateTopic, maxTopicName, c.Errors.At("late_topic"), "errors.late_topic")
-	for _, topic := range c.Source.Topics {
-		kafkaName(topic.Text, maxTopicName, topic.Pos, "source.topics")
+	for _, source := range c.AllSources() {
+		for _, topic := range source.Topics {
+			kafkaName(topic.Text, maxTopicName, topic.Pos, source.Path+".topics")
+		}
 	}
 	for _, sink := range c.Sinks {
 		kafkaName(sink.Topic, maxTopicName, sink.At("topic"), "sinks.topic")
@@ -97,7 +111,7 @@ func (p *parser) check(c *Pipeline) {
 	}
 	p.checkRegistry(c)
 	for _, step := range c.Steps {
-		if id := step.ID(); id.Text != "" {
+		if id := step.ID; id.Text != "" {
 			kafkaName(id.Text, maxName, id.Pos, step.Choice()+".id")
 		}
 		if step.Top != nil && step.Top.Rank.Text != "" {

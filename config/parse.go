@@ -19,6 +19,9 @@ func Parse(fileName string, data []byte) (*Pipeline, Errors) {
 	}
 	pipeline := &Pipeline{File: fileName}
 	p.decode(place{node: root, keyPos: positionOf(root)}, reflect.ValueOf(pipeline).Elem())
+	for i := range pipeline.Steps {
+		p.joinWiring(&pipeline.Steps[i])
+	}
 	p.check(pipeline)
 	pipeline.deriveDefaults()
 	return pipeline, p.errors.Sorted()

@@ -8,6 +8,7 @@
 //	doc       what the key means, in a sentence
 //	default   the value if the key is absent, spelt as in the file
 //	required  the key must be present; the tag holds an example of its value
+//	or        another key that may stand in place of a required one
 //	enum      the values allowed, separated by commas
 //	min, max  the bounds of a number, size or duration, spelt as in the file
 //	short     the field takes a scalar that stands in place of the whole mapping
@@ -27,9 +28,33 @@ type Pipeline struct {
 	File string
 
 	Runtime
-	Source Source `key:"source" required:"{topics: [orders], fields: {user: string}}" aka:"sources,input" doc:"The topics to read, and their fields."`
-	Steps  []Step `key:"steps" max:"100" aka:"pipeline,processors,operators" doc:"What is done to the rows, in order."`
-	Sinks  []Sink `key:"sinks" required:"[{topic: results}]" min:"1" max:"100" aka:"output,outputs" doc:"The topics to write."`
+	Source  Source          `key:"source" required:"{topics: [orders], fields: {user: string}}" or:"sources" aka:"input" doc:"The topics to read, and their fields."`
+	Sources []Named[Source] `key:"sources" min:"1" max:"100" aka:"inputs" doc:"Several sources, by id, in place of source."`
+	Steps   []Step          `key:"steps" max:"100" aka:"pipeline,processors,operators" doc:"What is done to the rows, in order."`
+	Sinks   []Sink          `key:"sinks" required:"[{topic: results}]" min:"1" max:"100" aka:"output,outputs" doc:"The topics to write."`
+}
+
+// SourceKey is the id of the source that a file gives under "source".
+const SourceKey = "source"
+
+// A DeclaredSource is a source with its id, and the path under which errors name it.
+type DeclaredSource struct {
+	ID   Name
+	Path string
+	*Source
+}
+
+// AllSources lists the file's one source, or those under "sources".
+func (p *Pipeline) AllSources() []DeclaredSource {
+	if !p.Has("sources") {
+		return []DeclaredSource{{ID: Name{Text: SourceKey, Pos: p.KeyAt(SourceKey)}, Path: SourceKey, Source: &p.Source}}
+	}
+	sources := make([]DeclaredSource, len(p.Sources))
+	for i := range p.Sources {
+		entry := &p.Sources[i]
+		sources[i] = DeclaredSource{ID: entry.Name, Path: "sources." + entry.Name.Text, Source: &entry.Value}
+	}
+	return sources
 }
 
 // A Changelog is the way in which a topic's records express changes.
@@ -82,7 +107,7 @@ type Time struct {
 type Sink struct {
 	Section
 	Topic     string    `key:"topic" required:"results" doc:"The topic to write."`
-	From      Name      `key:"from" doc:"The id of the stateful step whose results are written. By default the end of the pipeline."`
+	From      []Name    `key:"from" min:"1" max:"100" doc:"The id of the step or source whose rows are written, or several for their union. By default the last step."`
 	Where     Expr      `key:"where" aka:"filter" doc:"Writes only the rows for which this is true."`
 	Format    string    `key:"format" default:"json" enum:"json,avro,protobuf" doc:"How values are encoded."`
 	Changelog Changelog `key:"changelog" default:"append" enum:"append,retract,upsert,debezium" aka:"mode" doc:"How changes are written."`

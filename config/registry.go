@@ -30,7 +30,9 @@ func (p *parser) checkRegistry(c *Pipeline) {
 			p.report(pos, path, `%s needs a registry; add one, as in schema_registry: {url: "http://localhost:8081"}`, format)
 		}
 	}
-	needs(c.Source.Format, c.Source.At("format"), "source.format")
+	for _, source := range c.AllSources() {
+		needs(source.Format, source.At("format"), source.Path+".format")
+	}
 	for _, sink := range c.Sinks {
 		needs(sink.Format, sink.At("format"), "sinks.format")
 		needs(sink.KeyFormat, sink.At("key_format"), "sinks.key_format")

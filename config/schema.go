@@ -83,7 +83,9 @@ func sectionSchema(t reflect.Type) *schema {
 	for _, f := range keyFields(t) {
 		key := keyOf(f)
 		s.Properties[key] = keySchema(f)
-		if f.Tag.Get("required") != "" {
+		if other := f.Tag.Get("or"); other != "" {
+			s.OneOf = []*schema{{Required: []string{key}}, {Required: []string{other}}}
+		} else if f.Tag.Get("required") != "" {
 			s.Required = append(s.Required, key)
 		}
 		if f.Tag.Get("oneof") != "" {

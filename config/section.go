@@ -179,6 +179,12 @@ func (p *parser) reportUnknown(at place, t reflect.Type, e entry, siblings []ent
 func (p *parser) checkRequired(at place, s *Section, t reflect.Type) {
 	for _, f := range keyFields(t) {
 		example, key := f.Tag.Get("required"), keyOf(f)
+		if other := f.Tag.Get("or"); s.Has(other) {
+			if s.Has(key) {
+				p.report(s.KeyAt(key), at.path, "%q and %q are both given; move this one under %[2]q, with an id", key, other)
+			}
+			continue
+		}
 		if example == "" || s.Has(key) {
 			continue
 		}

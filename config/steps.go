@@ -1,8 +1,11 @@
 package config
 
-import "time"
+import (
+	"cmp"
+	"time"
+)
 
-// A Step holds exactly one of its keys.
+// A Step holds exactly one kind of step, and may have Wiring.
 type Step struct {
 	Section
 	Filter      Expr          `key:"filter" oneof:"step" aka:"where" doc:"Keeps the rows for which this is true."`
@@ -12,21 +15,49 @@ type Step struct {
 	Window      *Window       `key:"window" oneof:"step" doc:"A result per group and window."`
 	Top         *Top          `key:"top" oneof:"step" aka:"top_n,topn" doc:"The first rows of each group."`
 	Deduplicate *Deduplicate  `key:"deduplicate" oneof:"step" aka:"dedup,dedupe,distinct" doc:"One row per key."`
+	Wiring
 }
 
-// ID returns the id that the file gives a stateful step, if any.
-func (s *Step) ID() Name {
+// Wiring names a step, and says which rows it takes. It may stand beside the step's key or, in a stateful step, under it.
+type Wiring struct {
+	ID   Name   `key:"id" doc:"The step's name. A stateful step's is by default its kind and its position among the stateful steps."`
+	From []Name `key:"from" min:"1" max:"100" doc:"The id of the source or earlier step whose rows it takes, or several for their union. By default the step before."`
+}
+
+// Inner returns the section under a stateful step's key, with the wiring that it holds. For any other step both are nil.
+func (s *Step) Inner() (*Section, *Wiring) {
 	switch {
 	case s.Aggregate != nil:
-		return s.Aggregate.ID
+		return &s.Aggregate.Section, &s.Aggregate.Wiring
 	case s.Window != nil:
-		return s.Window.ID
+		return &s.Window.Section, &s.Window.Wiring
 	case s.Top != nil:
-		return s.Top.ID
+		return &s.Top.Section, &s.Top.Wiring
 	case s.Deduplicate != nil:
-		return s.Deduplicate.ID
+		return &s.Deduplicate.Section, &s.Deduplicate.Wiring
 	}
-	return Name{}
+	return nil, nil
+}
+
+// joinWiring gives a step the id and the from that stand under its key.
+func (p *parser) joinWiring(s *Step) {
+	inner, wiring := s.Inner()
+	if inner == nil {
+		return
+	}
+	for _, key := range []string{"id", "from"} {
+		if !inner.Has(key) {
+			continue
+		}
+		if s.Has(key) {
+			p.report(inner.KeyAt(key), s.Choice(), "%q is already given on line %d; keep one of them", key, s.KeyAt(key).Line)
+		}
+		s.keys[key] = inner.keys[key]
+	}
+	s.ID = cmp.Or(s.ID, wiring.ID)
+	if s.From == nil {
+		s.From = wiring.From
+	}
 }
 
 // An Emit says when a running aggregate writes its results.
@@ -41,7 +72,7 @@ const (
 // Aggregate describes a running result per group.
 type Aggregate struct {
 	Section
-	ID      Name               `key:"id" doc:"The step's name. By default its kind and its position among the stateful steps."`
+	Wiring
 	GroupBy []Name             `key:"group_by" aka:"key,key_by,by" doc:"The fields that form a group. By default the whole stream is one."`
 	Select  []Named[Selection] `key:"select" required:"{total: sum(amount)}" doc:"The results."`
 	Emit    Emit               `key:"emit" default:"on_commit" enum:"on_commit,every_change" doc:"When changed results are written."`
@@ -58,7 +89,7 @@ type Selection struct {
 // Top describes the first rows of each group.
 type Top struct {
 	Section
-	ID      Name          `key:"id" doc:"The step's name. By default its kind and its position among the stateful steps."`
+	Wiring
 	GroupBy []Name        `key:"group_by" aka:"partition_by,key_by,by" doc:"The fields that form a group. By default the whole stream is one."`
 	OrderBy []Ordering    `key:"order_by" required:"[total desc]" min:"1" aka:"sort,sort_by" doc:"The fields to order by, each with an optional asc or desc."`
 	Limit   int           `key:"limit" required:"10" min:"1" max:"1000000" aka:"n" doc:"How many rows to keep per group."`
@@ -69,7 +100,7 @@ type Top struct {
 // Deduplicate describes one row per key.
 type Deduplicate struct {
 	Section
-	ID   Name          `key:"id" doc:"The step's name. By default its kind and its position among the stateful steps."`
+	Wiring
 	By   []Name        `key:"by" required:"[payment_id]" min:"1" aka:"key,group_by,key_by" doc:"The fields that make rows duplicates."`
 	Keep string        `key:"keep" default:"first" enum:"first,last" doc:"Which arrival stands."`
 	TTL  time.Duration `key:"ttl" min:"1ms" doc:"How long in event time a key is remembered."`
@@ -79,7 +110,7 @@ type Deduplicate struct {
 // except that Apply may stand beside Select, Reduce or Fold.
 type Window struct {
 	Section
-	ID      Name   `key:"id" doc:"The step's name. By default its kind and its position among the stateful steps."`
+	Wiring
 	GroupBy []Name `key:"group_by" aka:"key,key_by,by" doc:"The fields that form a group. By default the whole stream is one."`
 
 	Tumbling   Span         `key:"tumbling" oneof:"assigner" aka:"tumble" doc:"Windows of this size, back to back."`

@@ -62,8 +62,8 @@ func newSource(t *Task) *source {
 		}
 	}
 	s.decoder = spec.Decoded().NewDecoder(func(message string) { t.options.Logger.Warn(message) })
-	if t.options.Transcoder != nil {
-		s.decoder.Transcode(t.options.Transcoder)
+	if t.options.BinaryReader != nil {
+		s.decoder.ReadBinary(t.options.BinaryReader)
 	}
 	return s
 }

@@ -38,10 +38,10 @@ type Options struct {
 	Logger *slog.Logger
 	// Metrics returns where a step's user functions report.
 	Metrics func(step string) operator.Metrics
-	// Transcoder reads a binary source, and BinarySinks stand in for the plan's sinks. Without them all is
+	// BinaryReader reads a binary source, and BinarySinks stand in for the plan's sinks. Without them all is
 	// JSON, whatever format the plan names.
-	Transcoder  format.Transcoder
-	BinarySinks map[*format.Sink]*format.Sink
+	BinaryReader format.BinaryReader
+	BinarySinks  map[*format.Sink]*format.Sink
 }
 
 // A Task is not safe for concurrent use. After an error it is only fit for Close.

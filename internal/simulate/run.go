@@ -19,7 +19,7 @@ import (
 	"github.com/mullion/mullion/internal/engine"
 	"github.com/mullion/mullion/internal/format"
 	"github.com/mullion/mullion/internal/kafka"
-	"github.com/mullion/mullion/internal/plan"
+	"github.com/mullion/mullion/internal/plan/physical"
 	"github.com/mullion/mullion/record"
 	"github.com/mullion/mullion/statestore"
 )
@@ -31,28 +31,39 @@ type Options struct {
 	// RecordsIn and RecordsOut make a line a whole record, and not only a value.
 	RecordsIn, RecordsOut bool
 	NoFlush               bool
-	Logger                *slog.Logger
+	// ShufflePartitions is as in Setup.
+	ShufflePartitions int
+	Logger            *slog.Logger
 
 	// disk holds the state; nil is the real one.
 	disk vfs.FS
 }
+
+// ErrNeedsRecords refuses bare values for a pipeline with several sources.
+var ErrNeedsRecords = errors.New(`the pipeline has several sources, so each line must name its topic: ` +
+	`use --in records, with lines such as {"topic":"orders","payload":{…}}`)
 
 // maxPartitions bounds the tasks that an input can ask for.
 const maxPartitions = 10_000
 
 type simulation struct {
 	Options
-	plan    *plan.Plan
-	runner  *Runner
-	output  *bufio.Writer
-	line    []byte
-	results int64
+	plan         *physical.Plan
+	sourceTopics []string
+	firstSink    string
+	runner       *Runner
+	output       *bufio.Writer
+	line         []byte
+	results      int64
 	// lineNumber is that of the record in hand, and 0 after the last.
 	lineNumber int
 }
 
 // Run feeds a plan with the lines of input, and writes its results to output.
-func Run(ctx context.Context, p *plan.Plan, input io.Reader, output io.Writer, o Options) (err error) {
+func Run(ctx context.Context, p *physical.Plan, input io.Reader, output io.Writer, o Options) (err error) {
+	if len(p.Sources) > 1 && !o.RecordsIn {
+		return ErrNeedsRecords
+	}
 	dir, err := os.MkdirTemp("", "mullion-simulate-")
 	if err != nil {
 		return fmt.Errorf("a simulation needs a temporary directory: %w", err)
@@ -69,7 +80,7 @@ func Run(ctx context.Context, p *plan.Plan, input io.Reader, output io.Writer, o
 		default:
 		}
 	}
-	store := statestore.Options{Memory: int64(p.Config.State.Memory), Logger: o.Logger, FS: o.disk, Fatal: func(cause error) {
+	store := statestore.Options{Memory: int64(p.Runtime.State.Memory), Logger: o.Logger, FS: o.disk, Fatal: func(cause error) {
 		end(fmt.Errorf("the state in %s failed: %w; TMPDIR chooses another place", dir, cause))
 		select {}
 	}}
@@ -77,11 +88,11 @@ func Run(ctx context.Context, p *plan.Plan, input io.Reader, output io.Writer, o
 	return <-ended
 }
 
-func runIn(ctx context.Context, dir string, store statestore.Options, p *plan.Plan, input io.Reader, output io.Writer, o Options) (err error) {
-	if p.Config.SchemaRegistry.URL != "" {
+func runIn(ctx context.Context, dir string, store statestore.Options, p *physical.Plan, input io.Reader, output io.Writer, o Options) (err error) {
+	if p.Runtime.SchemaRegistry.URL != "" {
 		o.Logger.Info("simulate asks no schema registry: it reads and writes JSON in place of Avro and Protobuf")
 	}
-	s := &simulation{Options: o, plan: p, output: bufio.NewWriterSize(output, 64<<10)}
+	s := &simulation{Options: o, plan: p, sourceTopics: p.SourceTopics(), firstSink: p.Sinks()[0].Topic.Name, output: bufio.NewWriterSize(output, 64<<10)}
 	partitions := Partitions(p)[:1]
 	if o.RecordsIn {
 		// The input is read twice, since a partition holds the watermark back before its first line.
@@ -105,7 +116,7 @@ func runIn(ctx context.Context, dir string, store statestore.Options, p *plan.Pl
 	}
 	defer func() { err = errors.Join(err, db.Close()) }()
 	logger := slog.New(lineHandler{Handler: o.Logger.Handler(), number: &s.lineNumber})
-	if s.runner, err = NewRunner(Setup{Plan: p, Partitions: partitions, DB: db, Logger: logger, Output: s.write}); err != nil {
+	if s.runner, err = NewRunner(Setup{Plan: p, Partitions: partitions, ShufflePartitions: o.ShufflePartitions, DB: db, Logger: logger, Output: s.write}); err != nil {
 		return err
 	}
 	err = s.feed(ctx, promptReader{input: input, output: s.output})
@@ -116,7 +127,8 @@ func (s *simulation) findPartitions(ctx context.Context, input io.Reader) ([]Par
 	found := map[Partition]bool{}
 	err := eachLine(ctx, input, s.InputName, func(line []byte, _ int) error {
 		rec, err := s.parse(line)
-		if found[Partition{Topic: rec.Topic, Number: rec.Partition}] = true; len(found) > maxPartitions {
+		found[Partition{Topic: rec.Topic, Number: rec.Partition}] = true
+		if len(found) > maxPartitions {
 			return fmt.Errorf("the input has more than %d partitions", maxPartitions)
 		}
 		return err
@@ -129,8 +141,12 @@ func (s *simulation) parse(line []byte) (kafka.Record, error) {
 	if err != nil {
 		return rec, fmt.Errorf(`not a record such as {"ts":1700000000000,"key":"a","payload":"{}"}: %w`, err)
 	}
-	topics := s.plan.Source.Topics
-	if rec.Topic = cmp.Or(rec.Topic, topics[0]); !slices.Contains(topics, rec.Topic) {
+	topics := s.sourceTopics
+	if rec.Topic == "" && len(s.plan.Sources) > 1 {
+		return rec, fmt.Errorf("the record has no topic, which it needs where there are several sources; choose from %v", topics)
+	}
+	rec.Topic = cmp.Or(rec.Topic, topics[0])
+	if !slices.Contains(topics, rec.Topic) {
 		return rec, fmt.Errorf("the topic %s is none of the source's topics %v", format.Quote(rec.Topic), topics)
 	}
 	return rec, nil
@@ -160,7 +176,7 @@ func (s *simulation) feed(ctx context.Context, input io.Reader) error {
 
 func (s *simulation) send(line []byte, number int) (err error) {
 	s.lineNumber = number
-	rec := kafka.Record{Topic: s.plan.Source.Topics[0], Timestamp: noTimestamp, Value: line}
+	rec := kafka.Record{Topic: s.sourceTopics[0], Timestamp: noTimestamp, Value: line}
 	if s.RecordsIn {
 		if rec, err = s.parse(line); err != nil {
 			return err
@@ -190,7 +206,7 @@ func (s *simulation) write(m engine.Message) error {
 	switch {
 	case s.RecordsOut:
 		s.line = appendRecord(s.line[:0], m, s.runner.now)
-	case m.Topic != s.plan.Config.Sinks[0].Topic:
+	case m.Topic != s.firstSink:
 		return nil
 	case m.Value == nil:
 		s.line = append(s.line[:0], "null"...)

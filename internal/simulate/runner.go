@@ -1,8 +1,5 @@
-// Package simulate runs a plan with no broker: the same tasks, frames and
-// store as the daemon's, on one goroutine and on a clock that the caller sets.
-//
-// Each shuffle has one partition, which changes no group's results and keeps
-// the order of the output repeatable. No partition is ever idle.
+// Package simulate runs a plan with no broker: the same tasks, frames and store as on Kafka, on one
+// goroutine and on a clock that the caller sets. No partition is ever idle.
 package simulate
 
 import (
@@ -10,15 +7,16 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"math/rand/v2"
 	"slices"
 
 	"github.com/mullion/mullion/internal/engine"
 	"github.com/mullion/mullion/internal/kafka"
 	"github.com/mullion/mullion/internal/operator"
-	"github.com/mullion/mullion/internal/plan"
+	"github.com/mullion/mullion/internal/plan/manifest"
+	"github.com/mullion/mullion/internal/plan/physical"
 	"github.com/mullion/mullion/record"
 	"github.com/mullion/mullion/statestore"
-	"github.com/mullion/mullion/windowing"
 )
 
 // A Partition is one partition of a source topic.
@@ -29,13 +27,34 @@ type Partition struct {
 
 // Setup is what a Runner needs.
 type Setup struct {
-	Plan *plan.Plan
-	// Partitions are all that will get records. A step waits for the watermark of each.
+	Plan *physical.Plan
+	// Partitions are all that will get records. A step waits for the watermark of each. A source that has
+	// none of them gets one that stays empty.
 	Partitions []Partition
-	DB         *statestore.DB
-	Logger     *slog.Logger
+	// ShufflePartitions is how many each shuffle has. Zero leaves that to DefaultShufflePartitions.
+	ShufflePartitions int
+	// Order, if set, draws the order in which tasks commit and read their frames, as timing does on Kafka.
+	// Otherwise it is that of the plan.
+	Order  *rand.Rand
+	DB     *statestore.DB
+	Logger *slog.Logger
 	// Output gets each committed message, and may keep it.
 	Output func(engine.Message) error
+}
+
+// DefaultShufflePartitions is several wherever the rows of one shuffle's partitions, or of several stages,
+// meet again: the order in which they do is then no longer that of the input, as on Kafka. With a single
+// edge more partitions would only mix up the order of the output between keys.
+func DefaultShufflePartitions(p *physical.Plan) int {
+	const several = 3
+	edges := 0
+	for _, stage := range p.Stages {
+		edges += len(stage.Edges)
+	}
+	if edges <= 1 {
+		return 1
+	}
+	return min(several, p.Runtime.Shuffle.Partitions)
 }
 
 // Counts sum up a run.
@@ -49,35 +68,54 @@ type Runner struct {
 	Counts Counts
 
 	setup  Setup
-	layout engine.Layout
-	// The sources come first, and then one task for each later stage.
-	tasks   []*task
-	sources map[Partition]*task
+	layout *manifest.Layout
+	// tasks are in the order of their stages, so none sends to an earlier one.
+	tasks []*task
+	// readers are the tasks by the source or shuffle partition that they read.
+	readers map[Partition]*task
 
 	now, lastCommit int64
 }
 
 type task struct {
 	*engine.Task
-	id    engine.TaskID
+	id    manifest.TaskID
+	stage *physical.Stage
 	store *statestore.Store
 }
 
 // NewRunner returns a runner whose clock has yet to be set.
 func NewRunner(setup Setup) (*Runner, error) {
-	r := &Runner{setup: setup, sources: map[Partition]*task{}, now: record.MinTimestamp, lastCommit: record.MinTimestamp}
-	// The tasks are numbered without holes, whatever the partitions' own numbers.
-	r.layout = engine.Layout{
-		Source:   []int32{int32(len(setup.Partitions))},
-		Shuffles: slices.Repeat([]int32{1}, len(setup.Plan.Stages)),
+	p := setup.Plan
+	r := &Runner{setup: setup, readers: map[Partition]*task{}, now: record.MinTimestamp, lastCommit: record.MinTimestamp}
+
+	// A topic's tasks are numbered without holes, whatever its partitions' own numbers.
+	numbers := map[string][]int32{}
+	for _, partition := range setup.Partitions {
+		numbers[partition.Topic] = append(numbers[partition.Topic], partition.Number)
 	}
-	for stage := range setup.Plan.Stages {
-		for _, id := range r.layout.Tasks(stage) {
-			r.tasks = append(r.tasks, &task{id: id})
+	sizes := manifest.Sizes{Source: map[string]int32{}, Shuffle: int32(cmp.Or(setup.ShufflePartitions, DefaultShufflePartitions(p)))}
+	for _, source := range p.Sources {
+		topics := source.TopicNames()
+		if !slices.ContainsFunc(topics, func(topic string) bool { return len(numbers[topic]) > 0 }) {
+			numbers[topics[0]] = []int32{0}
+		}
+		for _, topic := range topics {
+			sizes.Source[topic] = int32(len(numbers[topic]))
 		}
 	}
-	for i, partition := range setup.Partitions {
-		r.sources[partition] = r.tasks[i]
+	r.layout = manifest.New(p, sizes)
+
+	for _, stage := range p.Stages {
+		for _, id := range r.layout.Tasks(stage) {
+			t := &task{id: id, stage: stage}
+			input := Partition{Topic: r.layout.InputTopic(id), Number: id.Partition}
+			if stage.Source != nil {
+				input.Number = numbers[input.Topic][id.Partition]
+			}
+			r.tasks = append(r.tasks, t)
+			r.readers[input] = t
+		}
 	}
 	if err := r.open(); err != nil {
 		return nil, errors.Join(err, r.Close())
@@ -91,8 +129,8 @@ func (r *Runner) open() (err error) {
 			return err
 		}
 		t.Task, err = engine.NewTask(engine.Options{
-			Plan: r.setup.Plan, Layout: r.layout, ID: t.id, Store: t.store, Logger: r.setup.Logger,
-			Metrics: func(string) windowing.Metrics { return noMetrics{} },
+			Layout: r.layout, ID: t.id, Store: t.store, Logger: r.setup.Logger,
+			Metrics: func(string) operator.Metrics { return noMetrics{} },
 			Yield: func(full bool) error {
 				if full {
 					return r.commit(t)
@@ -139,11 +177,11 @@ func (r *Runner) SetClock(now int64) error {
 		return nil
 	}
 	// A shuffle takes no time: what was sent arrives before the clock moves.
-	last := len(r.setup.Plan.Stages) - 1
-	if now-r.lastCommit >= r.setup.Plan.Config.CommitInterval.Milliseconds() {
-		last, r.lastCommit = last+1, now
+	due := now-r.lastCommit >= r.setup.Plan.Runtime.CommitInterval.Milliseconds()
+	if due {
+		r.lastCommit = now
 	}
-	if err := r.commitBefore(last); err != nil {
+	if err := r.commitEach(func(t *task) bool { return due || len(t.stage.Edges) > 0 }); err != nil {
 		return err
 	}
 	r.now = now
@@ -162,9 +200,9 @@ func (r *Runner) tick() error {
 
 // Send processes a record. An offset that is negative or has been passed becomes the partition's next.
 func (r *Runner) Send(rec *kafka.Record) error {
-	t := r.sources[Partition{Topic: rec.Topic, Number: rec.Partition}]
-	if t == nil {
-		return fmt.Errorf("the source has no partition %d of topic %q", rec.Partition, rec.Topic)
+	t := r.readers[Partition{Topic: rec.Topic, Number: rec.Partition}]
+	if t == nil || t.stage.Source == nil {
+		return fmt.Errorf("no source has partition %d of topic %q", rec.Partition, rec.Topic)
 	}
 	return t.append(rec)
 }
@@ -176,11 +214,20 @@ func (t *task) append(rec *kafka.Record) error {
 }
 
 // Commit takes all that was sent through every stage, and gives out its results.
-func (r *Runner) Commit() error { return r.commitBefore(len(r.setup.Plan.Stages)) }
+func (r *Runner) Commit() error { return r.commitEach(func(*task) bool { return true }) }
 
-func (r *Runner) commitBefore(stage int) error {
+// commitEach commits the wanted tasks, each after all that can send to it.
+func (r *Runner) commitEach(wanted func(*task) bool) error {
+	// A drawn order first lets any task commit early, with only a part of its input.
+	if r.setup.Order != nil {
+		for _, i := range r.setup.Order.Perm(len(r.tasks)) {
+			if err := r.commit(r.tasks[i]); err != nil {
+				return err
+			}
+		}
+	}
 	for _, t := range r.tasks {
-		if t.id.Stage < stage {
+		if wanted(t) {
 			if err := r.commit(t); err != nil {
 				return err
 			}
@@ -191,44 +238,62 @@ func (r *Runner) commitBefore(stage int) error {
 
 // Finish commits after the last record, and with flush first closes all event-time windows.
 func (r *Runner) Finish(flush bool) error {
-	for _, t := range r.tasks[:len(r.sources)] {
-		if t.EndOfInput(); flush {
+	for _, t := range r.tasks {
+		if t.stage.Source == nil {
+			break
+		}
+		t.EndOfInput()
+		if flush {
 			if err := t.Flush(); err != nil {
 				return err
 			}
 		}
 	}
-	return r.Commit()
-}
-
-func (r *Runner) commit(t *task) error {
-	epoch, err := t.Freeze()
-	if epoch == nil {
-		return err
-	}
-	t.Committed(epoch, []byte{})
-	r.Counts.add(epoch)
-	for _, message := range epoch.Messages {
-		if err := r.setup.Output(message); err != nil {
-			return err
+	// What a step emits at a commit can leave output paused in the next, which a tick finishes.
+	for _, t := range r.tasks {
+		for range t.stage.Steps {
+			if err := r.commit(t); err != nil {
+				return err
+			}
+			if err := t.Tick(r.now); err != nil {
+				return err
+			}
 		}
-	}
-	for _, frame := range engine.Frames(r.setup.Plan, []*engine.Epoch{epoch}) {
-		receiver := r.tasks[len(r.sources)+t.id.Stage]
-		if err := receiver.append(&kafka.Record{Topic: frame.Topic, Value: frame.Value}); err != nil {
+		if err := r.commit(t); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (c *Counts) add(epoch *engine.Epoch) {
-	c.Records += epoch.Source.Records
-	c.Bad += epoch.Source.Bad
-	c.Tombstones += epoch.Source.Tombstones
-	c.FailedExpressions += epoch.Combined.FailedExpressions
-	for i := range epoch.Steps {
-		step := &epoch.Steps[i]
+func (r *Runner) commit(t *task) error {
+	changeset, err := t.Freeze()
+	if changeset == nil {
+		return err
+	}
+	t.Committed(changeset, []byte{})
+	r.Counts.add(changeset)
+	for _, message := range changeset.Messages {
+		if err := r.setup.Output(message); err != nil {
+			return err
+		}
+	}
+	for _, frame := range engine.Frames([]*engine.Changeset{changeset}) {
+		receiver := r.readers[Partition{Topic: frame.Topic, Number: frame.Partition}]
+		if err := receiver.append(&kafka.Record{Topic: frame.Topic, Partition: frame.Partition, Value: frame.Value}); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (c *Counts) add(changeset *engine.Changeset) {
+	c.Records += changeset.Source.Records
+	c.Bad += changeset.Source.Bad
+	c.Tombstones += changeset.Source.Tombstones
+	for i := range changeset.Steps {
+		step := &changeset.Steps[i]
+		c.Bad += step.Rejected
 		c.Late += step.Late
 		c.FailedExpressions += step.FailedExpressions + step.Overflows
 		c.OrphanRetractions += step.OrphanRetractions
@@ -237,9 +302,9 @@ func (c *Counts) add(epoch *engine.Epoch) {
 }
 
 // Partitions returns the first partition of each source topic.
-func Partitions(p *plan.Plan) []Partition {
+func Partitions(p *physical.Plan) []Partition {
 	var partitions []Partition
-	for _, topic := range p.Source.Topics {
+	for _, topic := range p.SourceTopics() {
 		partitions = append(partitions, Partition{Topic: topic})
 	}
 	return partitions
@@ -251,7 +316,7 @@ func (p Partition) compare(q Partition) int {
 
 type noMetrics struct{}
 
-func (noMetrics) Counter(string) windowing.Counter { return noMetrics{} }
-func (noMetrics) Gauge(string) windowing.Gauge     { return noMetrics{} }
-func (noMetrics) Add(float64)                      {}
-func (noMetrics) Set(float64)                      {}
+func (noMetrics) Counter(string) operator.Counter { return noMetrics{} }
+func (noMetrics) Gauge(string) operator.Gauge     { return noMetrics{} }
+func (noMetrics) Add(float64)                     {}
+func (noMetrics) Set(float64)                     {}

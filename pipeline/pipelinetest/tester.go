@@ -13,15 +13,17 @@ import (
 
 	"github.com/mullion/mullion/internal/engine"
 	"github.com/mullion/mullion/internal/kafka"
-	"github.com/mullion/mullion/internal/plan"
+	"github.com/mullion/mullion/internal/plan/logical"
+	"github.com/mullion/mullion/internal/plan/physical"
 	"github.com/mullion/mullion/internal/simulate"
 	"github.com/mullion/mullion/pipeline"
+	"github.com/mullion/mullion/pipeline/load"
 	"github.com/mullion/mullion/statestore"
 )
 
 // A Record is a Kafka record. A nil Key or Value is null.
 type Record struct {
-	// Topic defaults to the source's first.
+	// Topic defaults to the first of the first source.
 	Topic      string
 	Key, Value []byte
 	Headers    map[string]string
@@ -33,7 +35,7 @@ type Record struct {
 // error of the pipeline fails the test, unless the call was TrySend.
 type Tester struct {
 	tb     testing.TB
-	plan   *plan.Plan
+	plan   *physical.Plan
 	runner *simulate.Runner
 	// now is zero until the first record or SetClock.
 	now    time.Time
@@ -45,9 +47,9 @@ func New(tb testing.TB, yaml string, functions pipeline.Functions) *Tester {
 	tb.Helper()
 	t := &Tester{tb: tb, output: map[string][]Record{}}
 	var err error
-	t.plan, err = plan.Load("pipeline.yaml", []byte(yaml), plan.Functions(functions))
+	t.plan, _, err = load.Plan("pipeline.yaml", []byte(yaml), logical.Functions(functions))
 	t.must(err)
-	db, err := statestore.Open("", statestore.Options{Memory: int64(t.plan.Config.State.Memory), FS: vfs.NewMem()})
+	db, err := statestore.Open("", statestore.Options{Memory: int64(t.plan.Runtime.State.Memory), FS: vfs.NewMem()})
 	t.must(err)
 	t.runner, err = simulate.NewRunner(simulate.Setup{
 		Plan: t.plan, Partitions: simulate.Partitions(t.plan), DB: db,
@@ -96,7 +98,7 @@ func (t *Tester) TrySend(r Record) error {
 	if err := t.setClock(stamp); err != nil {
 		return err
 	}
-	rec := kafka.Record{Topic: cmp.Or(r.Topic, t.plan.Source.Topics[0]), Timestamp: stamp.UnixMilli(), Key: r.Key, Value: r.Value}
+	rec := kafka.Record{Topic: cmp.Or(r.Topic, t.plan.SourceTopics()[0]), Timestamp: stamp.UnixMilli(), Key: r.Key, Value: r.Value}
 	for key, value := range r.Headers {
 		rec.Headers = append(rec.Headers, kafka.Header{Key: key, Value: []byte(value)})
 	}

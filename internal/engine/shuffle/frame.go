@@ -41,7 +41,8 @@ const (
 
 	// maxSegment is the length at which a body is ended, and cut if it is twice that.
 	maxSegment = 256 << 10
-	maxFrame   = 2 * maxSegment
+	// MaxFrame is the most that a frame holds, apart from a few bytes of headers.
+	MaxFrame = 2 * maxSegment
 )
 
 type segment struct {
@@ -108,7 +109,7 @@ func Pack(outputs []Output) []Frame {
 func packFrame(header []byte, segments []segment) (frame []byte, rest []segment) {
 	const segmentOverhead = 16
 	count, size := 0, len(header)
-	for count < len(segments) && (count == 0 || size+len(segments[count].body) <= maxFrame) {
+	for count < len(segments) && (count == 0 || size+len(segments[count].body) <= MaxFrame) {
 		size += len(segments[count].body) + segmentOverhead
 		count++
 	}

@@ -228,7 +228,7 @@ func (s *Sender) endBody(b *buffer) {
 	if len(b.body) == 0 {
 		return
 	}
-	for piece := range slices.Chunk(b.body, maxFrame) {
+	for piece := range slices.Chunk(b.body, MaxFrame) {
 		b.segments = append(b.segments, segment{sender: s.id, more: true, body: piece})
 	}
 	b.segments[len(b.segments)-1].more = false

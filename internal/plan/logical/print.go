@@ -70,7 +70,7 @@ func (p *Properties) UpdateCause() string {
 }
 
 // DefaultSource is the id of a source to which the file gives none.
-const DefaultSource = "source"
+const DefaultSource = config.SourceKey
 
 // Show spells an expression over some columns for people.
 func (e Expr) Show(columns record.Schema) string {

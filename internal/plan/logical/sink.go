@@ -49,6 +49,9 @@ func opsOf[T Op](p *Pipeline) []T {
 // Encoded returns what the encoders of the sink's tasks share.
 func (s *Sink) Encoded() *format.Sink { return s.encoded }
 
+// Subjects lists where the schemas of its keys and values are registered, if they are Avro or Protobuf.
+func (s *Sink) Subjects() []format.Subject { return s.encoded.Subjects(s.Topic.Name, s.Format, s.KeyFormat) }
+
 // Changelog returns how changes are written.
 func (s *Sink) Changelog() format.Changelog { return cmp.Or(s.Spec.Changelog, format.Append) }
 
@@ -71,11 +74,8 @@ func (s *Sink) Summary() string {
 	} else if s.Spec.RawKey {
 		text += " as text"
 	}
-	if config.InRegistry(s.KeyFormat) {
-		text += fmt.Sprintf(", %s under the subject %s-key", s.KeyFormat, s.Topic.Name)
-	}
-	if config.InRegistry(s.Format) {
-		text += fmt.Sprintf(", %s under the subject %s-value", s.Format, s.Topic.Name)
+	for _, subject := range s.Subjects() {
+		text += fmt.Sprintf(", %s under the subject %s", subject.Format, subject.Name)
 	}
 	if s.Where.Node != nil {
 		text += ", where " + s.Where.Show(s.Spec.Schema)

@@ -1,4 +1,4 @@
-package plan_test
+package yaml_test
 
 import (
 	"errors"

@@ -1,0 +1,178 @@
+package yaml
+
+import (
+	"slices"
+
+	"github.com/mullion/mullion/config"
+	"github.com/mullion/mullion/internal/format"
+	"github.com/mullion/mullion/internal/plan/logical"
+	"github.com/mullion/mullion/record"
+)
+
+func (b *builder) addSources() {
+	sources := b.file.AllSources()
+	b.idsInDoubt = b.file.Has("sources") && b.file.Refused("sources")
+	for _, c := range sources {
+		b.last = b.source(c)
+		b.register(c.ID, "source", "sources", b.last)
+	}
+	if len(sources) > 1 {
+		b.last = nil
+	} else if len(sources) == 0 {
+		b.last = unknownStream()
+	}
+}
+
+func (b *builder) source(c config.DeclaredSource) *stream {
+	spec := b.sourceSpec(c)
+	out := &stream{Node: &logical.Node{}, opaque: c.Refused("fields"), sources: []config.DeclaredSource{c}}
+	for _, f := range spec.Fields {
+		out.Schema = append(out.Schema, record.Field{Name: f.Name, Type: f.Type})
+	}
+	declared := out.Schema
+	primaryKey, keyKnown := b.fields(out, c.PrimaryKey, c.Path+".primary_key")
+	partitionedBy, _ := b.fields(out, c.PartitionedBy, c.Path+".partitioned_by")
+	spec.PrimaryKey = positions(declared, primaryKey.Names())
+	b.checkSourceKeys(c)
+
+	scan := &logical.Scan{
+		Topics: b.sourceTopics(c), Format: c.Format, KeyFormat: c.KeyFormat, Spec: withoutRefused(c, spec),
+		PartitionedBy: positions(declared, partitionedBy.Names()),
+		Start:         logical.Start{Latest: c.Start.Latest, Time: c.Start.Time},
+		Time: logical.EventTime{
+			Value: b.timeField(out, c), OutOfOrder: c.Time.OutOfOrder, Inclusive: true, MaxFuture: c.Time.MaxFuture,
+			IdleAfter: c.Time.IdleAfter, MaxDrift: c.Time.MaxDrift, AdvanceWhenIdle: c.Time.AdvanceWhenIdle,
+		},
+	}
+	keepsTable := c.Changelog == config.Upsert || c.Changelog == config.Debezium
+	out.keyInDoubt = !keyKnown || c.Refused("primary_key") || c.Refused("changelog") || !keepsTable && c.Has("primary_key")
+
+	node, err := b.graph.AddSource(c.ID.Text, c.ID.Pos, scan)
+	if err != nil {
+		b.refuseSourceSpec(c, err)
+		// Checking goes on with a source that has only what cannot be wrong.
+		scan.Spec = format.SourceSpec{Changelog: spec.Changelog, Fields: asStrings(spec.Fields)}
+		if node, err = b.graph.AddSource(c.ID.Text, c.ID.Pos, scan); err != nil {
+			return unknownStream()
+		}
+		out.keyInDoubt = out.keyInDoubt || keepsTable
+	}
+	out.Node = node
+	out.Schema = declared // a field that was refused has no type again
+
+	out.noKey = "the source's rows have none; get one from aggregate, window or deduplicate"
+	if keepsTable {
+		out.noKey = "no field is known to identify the source's rows; set " + c.Path + ".primary_key"
+	}
+	return out
+}
+
+func (b *builder) sourceTopics(c config.DeclaredSource) []logical.Topic {
+	var topics []logical.Topic
+	for i, topic := range c.Topics {
+		if topic.Text != "" && slices.ContainsFunc(c.Topics[:i], func(earlier config.Name) bool { return earlier.Text == topic.Text }) {
+			b.refuse(topic.Pos, c.Path+".topics", "%s is listed twice; remove one", format.Quote(topic.Text))
+		}
+		topics = append(topics, logical.Topic{Name: topic.Text, Pos: topic.Pos, Setting: c.Path + ".topics"})
+	}
+	return topics
+}
+
+func (b *builder) sourceSpec(c config.DeclaredSource) format.SourceSpec {
+	path := func(text string, pos config.Position, key string) format.Path {
+		if text == "" {
+			return format.Path{}
+		}
+		parsed, err := format.ParsePath(text)
+		if err != nil {
+			b.refuse(pos, c.Path+"."+key, "%v", err)
+		}
+		return parsed
+	}
+	spec := format.SourceSpec{
+		Topics:      len(c.Topics),
+		Changelog:   format.Changelog(c.Changelog),
+		OpField:     c.OpField,
+		Explode:     path(c.Explode, c.At("explode"), "explode"),
+		DecimalText: c.DecimalStrings == "text" || config.InRegistry(c.Format),
+	}
+	for _, f := range c.Fields {
+		spec.Fields = append(spec.Fields, format.FieldSpec{
+			Name: f.Name.Text, Type: f.Value.Type.Type, Unit: f.Value.Type.Unit,
+			From: path(f.Value.From, f.Value.At("from"), "fields."+f.Name.Text+".from"),
+		})
+	}
+	return spec
+}
+
+// withoutRefused leaves out of a spec what would only be refused again.
+func withoutRefused(c config.DeclaredSource, spec format.SourceSpec) format.SourceSpec {
+	explodeInDoubt := c.Refused("explode") || c.Has("explode") && spec.Explode.Root == 0
+	spec.Fields = slices.Clone(spec.Fields)
+	for i, f := range spec.Fields {
+		if f.Type.Kind == record.KindNull || explodeInDoubt && f.From.Root == format.FromItem {
+			spec.Fields[i] = asStrings(spec.Fields[i : i+1])[0]
+		}
+	}
+	if c.Refused("changelog") {
+		spec.PrimaryKey = nil
+	}
+	return spec
+}
+
+func asStrings(fields []format.FieldSpec) []format.FieldSpec {
+	plain := make([]format.FieldSpec, len(fields))
+	for i, f := range fields {
+		plain[i] = format.FieldSpec{Name: f.Name, Type: record.Type{Kind: record.KindString}}
+	}
+	return plain
+}
+
+func (b *builder) refuseSourceSpec(c config.DeclaredSource, err error) {
+	b.refuseSpec(err, func(e *format.SpecError) (config.Position, string) {
+		for _, f := range c.Fields {
+			if e.Field != "" && f.Name.Text == e.Field {
+				return f.Value.At("from"), c.Path + ".fields." + e.Field
+			}
+		}
+		return c.At(e.Key), c.Path + "." + e.Key
+	})
+}
+
+func (b *builder) timeField(rows *stream, c config.DeclaredSource) logical.Expr {
+	name, path := c.Time.Field, c.Path+".time.field"
+	found, ok := b.fields(rows, []config.Name{name}, path)
+	if !ok {
+		return logical.Expr{}
+	}
+	if kind := found[0].Type.Kind; kind != record.KindTimestamp && kind != record.KindNull {
+		b.refuse(name.Pos, path, "%q is declared as %s; declare it as timestamp, or as timestamp(s) if it counts seconds", name.Text, found[0].Type)
+	}
+	return logical.Copy(rows.Schema, rows.Schema.Index(name.Text)).Value
+}
+
+func (b *builder) checkSourceKeys(c config.DeclaredSource) {
+	b.onlyWithChangelog(c, "op_field", config.Retract)
+	b.onlyWithChangelog(c, "decimal_strings", config.Debezium)
+	if c.Has("partitioned_by") && len(c.Topics) > 1 {
+		b.refuse(c.KeyAt("partitioned_by"), c.Path+".partitioned_by",
+			"with several topics, equal values are in several partitions; remove it, and the rows are shuffled")
+	}
+	switch binary := config.InRegistry(c.Format); {
+	case c.Refused("format"):
+	case binary && c.Changelog == config.Debezium:
+		b.ignore(&c.Section, c.Path, "decimal_strings", "with format: %s, whose schema says what a string is", c.Format)
+	case !binary:
+		b.ignore(&c.Section, c.Path, "key_format", "with format: %s", c.Format)
+	}
+}
+
+func (b *builder) onlyWithChangelog(c config.DeclaredSource, key string, needed config.Changelog) {
+	switch {
+	case !c.Has(key) || c.Changelog == needed || c.Refused("changelog"):
+	case c.Has("changelog"):
+		b.ignore(&c.Section, c.Path, key, "with changelog: %s", c.Changelog)
+	default: // it was most likely forgotten, and every delete would count as an insert
+		b.refuse(c.KeyAt(key), c.Path+"."+key, "is for changelog: %s, but the default is append; set changelog, or remove it", needed)
+	}
+}
