@@ -42,7 +42,11 @@ func newBenchWithin(tb testing.TB, memory int64, s testConfig, keys int) *bench 
 	return h
 }
 
-func (h *bench) Emit(*record.Change) error                  { h.results++; return nil }
+func (h *bench) Emit(*record.Change) error {
+	h.results++
+	return nil
+}
+
 func (h *bench) Reject(_ *record.Change, cause error) error { return cause }
 
 func (h *bench) Late(*record.Change) error { return fmt.Errorf("a row was late") }

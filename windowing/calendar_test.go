@@ -37,7 +37,8 @@ func TestCalendarWindows(t *testing.T) {
 		{"clocks set back past midnight", must(Tumbling(days(1), zoned("America/St_Johns", 0))), "2006-10-29 03:00", "2006-10-29 02:30/2006-10-30 03:30"},
 		{"after a day that is skipped", must(Tumbling(days(1), zoned("Pacific/Apia", 0))), "2011-12-30 10:00", "2011-12-30 10:00/2011-12-31 10:00"},
 		{"the end of a far leap year", must(Tumbling(days(1), berlin)), "2048-12-31 12:00", "2048-12-30 23:00/2048-12-31 23:00"},
-		{"an offset is a local time", must(Tumbling(days(1), zoned("Europe/Berlin", 6*time.Hour))), "2024-03-31 03:59", "2024-03-30 05:00/2024-03-31 04:00"},
+		{"an offset is a local time", must(Tumbling(days(1), zoned("Europe/Berlin", 6*time.Hour))),
+			"2024-03-31 03:59", "2024-03-30 05:00/2024-03-31 04:00"},
 		{"a week starts on Monday", must(Tumbling(Span{Weeks: 1}, Alignment{})), "1969-12-31 00:00", "1969-12-29 00:00/1970-01-05 00:00"},
 		{"a local week", must(Tumbling(Span{Weeks: 1}, berlin)), "2024-03-31 21:59", "2024-03-24 23:00/2024-03-31 22:00"},
 		{"a quarter before the epoch", must(Tumbling(Span{Months: 3}, Alignment{})), "1969-11-11 00:00", "1969-10-01 00:00/1970-01-01 00:00"},
@@ -69,20 +70,35 @@ func TestCalendarWindows(t *testing.T) {
 
 // Whatever the zone does, a window holds exactly the times that are assigned to it, and a pane's times share their windows.
 func TestCalendarIsConsistent(t *testing.T) {
-	zones := []string{"UTC", "Europe/Berlin", "America/Sao_Paulo", "America/Havana", "America/St_Johns", "Pacific/Apia", "Australia/Lord_Howe", "Africa/Cairo"}
-	spans := []Span{{Duration: 5 * time.Hour}, {Duration: 12 * time.Hour}, {Duration: oneDay}, {Duration: 3 * oneDay}, {Weeks: 1}, {Months: 1}}
+	zones := []string{
+		"UTC", "Europe/Berlin", "America/Sao_Paulo", "America/Havana", "America/St_Johns",
+		"Pacific/Apia", "Australia/Lord_Howe", "Africa/Cairo",
+	}
+	spans := []Span{
+		{Duration: 5 * time.Hour}, {Duration: 12 * time.Hour}, {Duration: oneDay}, {Duration: 3 * oneDay},
+		{Weeks: 1}, {Months: 1},
+	}
 	rapid.Check(t, func(t *rapid.T) {
-		align := zoned(oneOf(t, "zone", zones...), time.Duration(sometimes(t, "offset", 3, 60)-sometimes(t, "back", 6, 60))*30*time.Minute)
+		zone := oneOf(t, "zone", zones...)
+		halfHours := sometimes(t, "offset", 3, 60) - sometimes(t, "back", 6, 60)
+		align := zoned(zone, time.Duration(halfHours)*30*time.Minute)
 		long := between(t, "size", 0, int64(len(spans)-1))
 		size, step := spans[long], spans[between(t, "step", 0, long)]
-		_, change := time.Date(int(between(t, "year", 2004, 2030)), time.Month(between(t, "month", 1, 12)), 1, 0, 0, 0, 0, align.Zone).ZoneBounds()
+		year := int(between(t, "year", 2004, 2030))
+		month := time.Month(between(t, "month", 1, 12))
+		_, change := time.Date(year, month, 1, 0, 0, 0, 0, align.Zone).ZoneBounds()
 		if change.IsZero() {
 			change = time.UnixMilli(record.MaxTimestamp)
 		}
 		at := change.UnixMilli() + between(t, "minutes", -3000, 3000)*60_000
-		for _, a := range []Assigner{must(Tumbling(size, align)), must(Sliding(size, step, align)), must(Cumulating(size, step, align))} {
-			windows, pane := windowsAt(a, at), a.(alignedAssigner).pane(at)
-			if !pane.contains(at) || !slices.Equal(windowsAt(a, pane.Start), windows) || !slices.Equal(windowsAt(a, pane.End-1), windows) {
+		assigners := []Assigner{
+			must(Tumbling(size, align)), must(Sliding(size, step, align)), must(Cumulating(size, step, align)),
+		}
+		for _, a := range assigners {
+			windows := windowsAt(a, at)
+			pane := a.(alignedAssigner).pane(at)
+			shared := slices.Equal(windowsAt(a, pane.Start), windows) && slices.Equal(windowsAt(a, pane.End-1), windows)
+			if !pane.contains(at) || !shared {
 				t.Fatalf("%T: the pane %v does not share the windows %v", a, pane, windows)
 			}
 			if _, slides := a.(*calendarSliding); len(windows) == 0 && !slides {

@@ -23,11 +23,14 @@ type cellStore struct {
 	timers [2]*statestore.Timers // by TimeDomain
 	// deferred is a queue of window ids, with arrival numbers for times.
 	deferred *statestore.Timers
-	// progress and lastProcessingTime each hold one cell, under the empty key.
-	progress           *statestore.Cells[firingProgress]
+	// progress holds the task's own firing under the empty key, and any that CopyKeys brought under their window ids.
+	progress *statestore.OrderedCells[firingProgress]
+	// lastProcessingTime holds one cell, under the empty key.
 	lastProcessingTime *statestore.Cells[int64]
 	keyStates          *statestore.Cells[statestore.ScopeID]
 
+	// mayHaveInterruptedFirings is set until the progress that other tasks left has been dealt with.
+	mayHaveInterruptedFirings bool
 	// yieldAfterBytes is how many bytes of rows a firing handles between two yields.
 	yieldAfterBytes int
 	// earliestEnd is at most the lowest end of any window, if the ids are orderedByEnd.
@@ -58,12 +61,13 @@ func newCellStore(context *operatorContext) *cellStore {
 	s.timers[EventTime] = statestore.NewTimers(region, tagEventTimers)
 	s.timers[ProcessingTime] = statestore.NewTimers(region, tagProcessingTimers)
 	s.deferred = statestore.NewTimers(region, tagDeferredFirings)
-	s.progress = statestore.NewCells(region, tagFiringProgress, progressCodec{context.selector})
+	s.progress = statestore.NewOrderedCells(region, tagFiringProgress, progressCodec{context.selector})
 	s.lastProcessingTime = statestore.NewCells(region, tagProcessingTime, numberCodec[int64]{})
 	s.keyStates = statestore.NewCells(region, tagKeyState, numberCodec[statestore.ScopeID]{})
 
 	// The task that wrote the state may have left firings. The first resumeFirings finds out.
 	s.hasUnfinishedFirings = true
+	s.mayHaveInterruptedFirings = true
 	if last := s.lastProcessingTime.Get(nil); last != nil {
 		s.now[ProcessingTime] = *last
 	}

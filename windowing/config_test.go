@@ -21,6 +21,8 @@ func field(i int) Expression                 { return func(row record.Row) recor
 func millis(n int64) time.Duration           { return time.Duration(n) * time.Millisecond }
 func span(n int64) Span                      { return Span{Duration: millis(n)} }
 
+func storedKey(key string) []byte { return record.AppendValue(nil, record.String(key)) }
+
 func must[T any](value T, err error) T {
 	if err != nil {
 		panic(err)

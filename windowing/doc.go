@@ -43,6 +43,7 @@
 //	'e', 'c'            timers in event time and processing time, which name a 'w' or 'l'
 //	'd'                 deferred firings: those that a row triggered and that have not begun, in order
 //	'f'                 the progress of the firing that is under way, if it has yielded
+//	'f' window          the same, for a firing that CopyKeys took over; window is the key of its 'w'
 //	't'                 the latest processing time at which a timer fired
 //	'k' key             the scope of a rich function's state per key
 //	'l' key             a key's timer and newest panes

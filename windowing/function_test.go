@@ -108,7 +108,8 @@ func TestApplyAllOutsideAnOperator(t *testing.T) {
 func TestFoldApplyKeepsOneValueAndPassesOpenAndCloseOn(t *testing.T) {
 	inner := &firstText{}
 	s := testConfig{Assigner: "tumbling", Size: 10, Lateness: 5}
-	h := newHarness(t, applying(s, FoldApply([]string{""}, statestore.JSON[[]string](), appendDigit, All(inner)), textField)).start()
+	function := FoldApply([]string{""}, statestore.JSON[[]string](), appendDigit, All(inner))
+	h := newHarness(t, applying(s, function, textField)).start()
 	for n := range int64(5) {
 		h.send("a", n, 0)
 	}
@@ -163,7 +164,8 @@ func TestKeyStateAppliesOnceAcrossAKillAtAnyYield(t *testing.T) {
 		}
 		h.send("b", 0, 13)
 		h.advance(record.EndOfTime)
-		wantLines(t, h, "a [0,10) +I 1 true", "a [0,10) +I 2 true", "a [10,20) +I 3 true", "a [10,20) +I 4 true", "b [10,20) +I 1 true")
+		wantLines(t, h, "a [0,10) +I 1 true", "a [0,10) +I 2 true",
+			"a [10,20) +I 3 true", "a [10,20) +I 4 true", "b [10,20) +I 1 true")
 	}
 }
 
@@ -326,18 +328,21 @@ func TestFailuresNameKeyAndWindow(t *testing.T) {
 			s.Assigner = closures{assign: func(Element) ([]Window, error) { return []Window{w}, err }}
 		})
 	}
+	failing := func(_, _ record.Row) (record.Row, error) { return nil, broken }
+	panicking := func(record.Row, Window, iter.Seq[record.Row], Collector) error { panic("boom") }
+	failingEvictor := closures{evict: func(Elements) error { return broken }}
 	unstorable := func(float64, record.Row) (float64, error) { return math.NaN(), nil }
 	for _, c := range []struct {
 		spec func() Spec
 		want string
 	}{
-		{applying(tumbling10, ReduceIterable(func(_, _ record.Row) (record.Row, error) { return nil, broken }), testInput), place + "broken"},
-		{applying(tumbling10, WindowFunc[record.Row](func(record.Row, Window, iter.Seq[record.Row], Collector) error { panic("boom") }), nil), place + "panic: boom"},
+		{applying(tumbling10, ReduceIterable(failing), testInput), place + "broken"},
+		{applying(tumbling10, WindowFunc[record.Row](panicking), nil), place + "panic: boom"},
 		{applying(tumbling10, FoldApply(0, statestore.JSON[float64](), unstorable, nil), nil), place + "json: unsupported value: NaN"},
 		{emitting(testRow("a", 1)), place + `the window function emitted a row of 2 values, but declared the fields ["text"]`},
 		{emitting(record.Row{record.Int(1)}), place + `the window function emitted the int "1" for text, which it declared as string`},
 		{changed(tumbling10, func(s *Spec) { s.Triggers = []Trigger{closures{}} }), place + "panic: runtime error"},
-		{changed(tumbling10, func(s *Spec) { s.Evictor = closures{evict: func(Elements) error { return broken }} }), place + "broken"},
+		{changed(tumbling10, func(s *Spec) { s.Evictor = failingEvictor }), place + "broken"},
 		{assigning(Window{}, broken), `key {k: "a\n"}: broken`},
 		{assigning(Window{5, 5}, nil), `key {k: "a\n"}: the assigner gave the bounds 5 and 5`},
 	} {

@@ -22,6 +22,8 @@ type harness struct {
 	yieldAfterBytes int
 	// onYield may commit, and return errKilled.
 	onYield func() error
+	// rejectErr is what Reject returns.
+	rejectErr error
 
 	op               *Operator
 	output           record.Schema
@@ -162,7 +164,15 @@ func (h *harness) describe(op record.Op, row record.Row, at int64) string {
 	return key + bounds + " " + strings.Join(values, " ")
 }
 
-func (h *harness) Reject(_ *record.Change, cause error) error { return cause }
+func (h *harness) Reject(c *record.Change, cause error) error {
+	if c.Old != nil {
+		h.lines = append(h.lines, fmt.Sprintf("rejected - at %d: %v", c.OldTime, cause))
+	}
+	if c.New != nil {
+		h.lines = append(h.lines, fmt.Sprintf("rejected + at %d: %v", c.NewTime, cause))
+	}
+	return h.rejectErr
+}
 
 func (h *harness) Late(c *record.Change) error {
 	if c.Old != nil {

@@ -127,12 +127,11 @@ func (s *cellStore) firstWindowAfter(prefix []byte) (w Window, found bool) {
 func (s *cellStore) describe(id []byte, c *windowCell) (*Held, error) {
 	s.currentWindow = c.window
 	key := s.keyValues()
-	progress := s.progress.Get(nil)
 	held := &Held{
 		Window: c.window,
 		// A window that does not fire on closing has no timer that would set c.closed.
 		Closed:  c.closed || s.spec.IgnoreClose && s.isClosed(c.window),
-		Firing:  progress != nil && bytes.Equal(progress.windowID, id),
+		Firing:  s.isFiring(id),
 		Count:   c.count,
 		Expires: record.EndOfTime,
 		Emitted: s.lastResultRows(key, c),
@@ -153,6 +152,15 @@ func (s *cellStore) describe(id []byte, c *windowCell) (*Held, error) {
 	}
 	held.Result = s.layout.fill(nil, key, c.window, values)
 	return held, nil
+}
+
+func (s *cellStore) isFiring(id []byte) bool {
+	for _, progress := range s.progress.Ascend(nil, nil) {
+		if bytes.Equal(progress.windowID, id) {
+			return true
+		}
+	}
+	return false
 }
 
 func (s *cellStore) storedRows(c *windowCell) iter.Seq[record.Row] {

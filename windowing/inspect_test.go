@@ -14,12 +14,13 @@ import (
 func (tr *trial) compareInspection() {
 	keys := map[string][]byte{"*": nil}
 	if !tr.model.NonKeyed {
-		keys = map[string][]byte{"a": record.AppendValue(nil, record.String("a")), "b": record.AppendValue(nil, record.String("b"))}
+		keys = map[string][]byte{"a": storedKey("a"), "b": storedKey("b")}
 	}
 	for name, key := range keys {
 		for _, after := range []int64{record.StartOfTime, tr.at - 5} {
 			if got, want := tr.harness.inspect(key, after), tr.model.inspect(name, after); !slices.Equal(got, want) {
-				tr.t.Fatalf("key %s, after %d: an inspection shows\n%s\nwant\n%s", name, after, strings.Join(got, "\n"), strings.Join(want, "\n"))
+				tr.t.Fatalf("key %s, after %d: an inspection shows\n%s\nwant\n%s",
+					name, after, strings.Join(got, "\n"), strings.Join(want, "\n"))
 			}
 		}
 	}

@@ -44,6 +44,12 @@ type modelResult struct {
 	text string
 }
 
+func (m *model) takeOutput() []string {
+	lines := m.lines
+	m.lines = nil
+	return lines
+}
+
 func (m *model) domain() TimeDomain {
 	if m.Processing {
 		return ProcessingTime

@@ -1,11 +1,14 @@
 package windowing
 
 import (
+	"cmp"
 	"errors"
+	"fmt"
 
 	"github.com/mullion/mullion/aggregates"
 	"github.com/mullion/mullion/internal/operator"
 	"github.com/mullion/mullion/record"
+	"github.com/mullion/mullion/statestore"
 )
 
 // The tags of the collections, which the package comment describes.
@@ -29,7 +32,7 @@ type Operator struct {
 
 	// Buffers.
 	inputKey   []byte
-	lateChange record.Change
+	sideOutput record.Change
 }
 
 // A windowStore holds the windows that are not yet cleaned up, and fires them.
@@ -47,6 +50,8 @@ type windowStore interface {
 	advanceTime(d TimeDomain) error
 	// inspect shows the current key's windows.
 	inspect(in *Inspection) error
+	// copyKeys takes over keys from another task.
+	copyKeys(kc keyCopy) error
 }
 
 // NewOperator returns an operator that carries on from the state in env.Region, and opens its function.
@@ -87,6 +92,9 @@ func (o *Operator) Close() (err error) {
 // Receive takes one change, which is lent, and judges it by the last watermark.
 // Both halves of an update are applied before any window fires. It never calls
 // Host.Yield, so it leaves a firing that may be long to Resume.
+//
+// A half that is late goes to Host.Late, and one that would need a key of over
+// statestore.MaxKeyBytes to Host.Reject. The other half is applied all the same.
 func (o *Operator) Receive(c *record.Change) (err error) {
 	defer o.wrapError(&err)
 	// A firing must not see rows that came after the one that triggered it. If the task had no
@@ -94,18 +102,18 @@ func (o *Operator) Receive(c *record.Change) (err error) {
 	if err := o.windows.resumeFirings(false); err != nil {
 		return err
 	}
-	var oldIsLate, newIsLate bool
+	var old, next rowOutcome
 	if c.Old != nil {
 		if !o.spec.Updating {
 			return errors.New("a window for insert-only input got a retraction")
 		}
-		oldIsLate, err = o.processRow(c.Old, c.OldTime, true)
+		old, err = o.processRow(c.Old, c.OldTime, true)
 		if err != nil {
 			return err
 		}
 	}
 	if c.New != nil {
-		newIsLate, err = o.processRow(c.New, c.NewTime, false)
+		next, err = o.processRow(c.New, c.NewTime, false)
 		if err != nil {
 			return err
 		}
@@ -113,27 +121,56 @@ func (o *Operator) Receive(c *record.Change) (err error) {
 	if err := o.windows.firePending(); err != nil {
 		return err
 	}
-	if !oldIsLate && !newIsLate {
-		return nil
+	if old.rejection != nil || next.rejection != nil {
+		rejected := o.halvesOf(c, old.rejection != nil, next.rejection != nil)
+		if err := o.env.Host.Reject(rejected, cmp.Or(old.rejection, next.rejection)); err != nil {
+			return o.noteHostError(err)
+		}
 	}
-	o.lateChange = *c
-	if !oldIsLate {
-		o.lateChange.Old = nil
+	if old.late || next.late {
+		return o.noteHostError(o.env.Host.Late(o.halvesOf(c, old.late, next.late)))
 	}
-	if !newIsLate {
-		o.lateChange.New = nil
-	}
-	return o.noteHostError(o.env.Host.Late(&o.lateChange))
+	return nil
 }
 
-func (o *Operator) processRow(row record.Row, eventTime int64, retraction bool) (late bool, err error) {
+// A rowOutcome says why a row has changed no window. It is zero for a row that was applied.
+type rowOutcome struct {
+	late      bool
+	rejection error
+}
+
+func (o *Operator) processRow(row record.Row, eventTime int64, retraction bool) (rowOutcome, error) {
 	o.inputKey = record.AppendFields(o.inputKey[:0], row, o.spec.GroupBy)
 	o.setCurrentKey(o.inputKey)
+	if err := checkGroupKey(o.inputKey); err != nil {
+		return rowOutcome{rejection: err}, nil
+	}
+	// This is checked on arrival even if the window keeps its rows, since a firing can no longer reject one.
+	if o.selector != nil && o.selector.ChecksKeys() {
+		if err := o.selector.CheckKeys(row); err != nil {
+			return rowOutcome{rejection: err}, nil
+		}
+	}
 	e := Element{Row: row, Time: eventTime, Arrival: o.env.Region.Arrival(), Retraction: retraction}
 	if o.domain == ProcessingTime {
 		e.Time = o.now[ProcessingTime]
 	}
-	return o.windows.processElement(e, eventTime)
+	late, err := o.windows.processElement(e, eventTime)
+	return rowOutcome{late: late}, err
+}
+
+func checkGroupKey(key []byte) error { return statestore.CheckKey("the group's key", len(key)) }
+
+// halvesOf returns the chosen halves of a change, lent until the next call.
+func (o *Operator) halvesOf(c *record.Change, old, next bool) *record.Change {
+	o.sideOutput = *c
+	if !old {
+		o.sideOutput.Old = nil
+	}
+	if !next {
+		o.sideOutput.New = nil
+	}
+	return &o.sideOutput
 }
 
 // ReceivePartial takes rows of one key that were combined within one of
@@ -141,7 +178,19 @@ func (o *Operator) processRow(row record.Row, eventTime int64, retraction bool) 
 func (o *Operator) ReceivePartial(key []byte, time int64, partial *aggregates.Group) (err error) {
 	defer o.wrapError(&err)
 	o.setCurrentKey(key)
+	if err := checkGroupKey(key); err != nil {
+		return o.rejectPartial(time, fmt.Errorf("%w (combined rows: %d)", err, partial.Rows))
+	}
 	return o.windows.processPartial(time, partial)
+}
+
+// rejectPartial rejects combined rows as one row that has only the current key's fields: the others are gone.
+func (o *Operator) rejectPartial(time int64, cause error) error {
+	row := make(record.Row, len(o.spec.Input))
+	for i, v := range o.keyValues() {
+		row[o.spec.GroupBy[i]] = v
+	}
+	return o.noteHostError(o.env.Host.Reject(&record.Change{New: row, NewTime: time}, cause))
 }
 
 // AdvanceWatermark fires what is due, in order of time. The watermark must have

@@ -68,11 +68,14 @@ func (s *cellStore) resumeFirings(mayYield bool) error {
 	if !s.hasUnfinishedFirings {
 		return nil
 	}
-	// An interrupted firing began before any that is still in the queue.
-	if saved := s.progress.Get(nil); saved != nil {
-		if err := s.resumeFiring(saved, mayYield); err != nil {
-			return err
+	// An interrupted firing began before any of its key that is still in the queue.
+	if s.mayHaveInterruptedFirings {
+		for progressKey, saved := range s.progress.Ascend(nil, nil) {
+			if err := s.resumeFiring(progressKey, saved, mayYield); err != nil {
+				return err
+			}
 		}
+		s.mayHaveInterruptedFirings = false
 	}
 	for {
 		_, id, found := s.deferred.Pop(never)

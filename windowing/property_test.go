@@ -51,9 +51,9 @@ func sometimes(t *rapid.T, name string, oneIn int, high int64) int64 {
 
 func drawConfig(t *rapid.T, assigner, function string) testConfig {
 	s := testConfig{
-		Assigner: assigner, Size: between(t, "size", 1, 24), Step: between(t, "step", 1, 8), Offset: between(t, "offset", -5, 5),
-		Processing: chance(t, "processing", 6), NonKeyed: chance(t, "whole", 5), Purge: chance(t, "purge", 5),
-		Function: function, Apply: chance(t, "apply", 4),
+		Assigner: assigner, Size: between(t, "size", 1, 24), Step: between(t, "step", 1, 8),
+		Offset: between(t, "offset", -5, 5), Processing: chance(t, "processing", 6), NonKeyed: chance(t, "non-keyed", 5),
+		Purge: chance(t, "purge", 5), Function: function, Apply: chance(t, "apply", 4),
 	}
 	if assigner == "cumulating" {
 		s.Step = min(s.Step, s.Size)
@@ -95,47 +95,61 @@ type trial struct {
 	t       *rapid.T
 	model   *model
 	harness *harness
-	at      int64
-	live    []modelRow
+	// keys are those that its rows are drawn from.
+	keys []string
+	at   int64
+	live []modelRow
+	// killNext is set if the next yield is a kill. It must be cleared before each new input:
+	// a task would read lost input again, which a harness cannot.
+	killNext bool
 }
 
-func runTrial(t *rapid.T, s testConfig, usePanes bool) {
-	t.Logf("%+v", s)
+// newTrial returns a trial whose harness is not yet started.
+func newTrial(t *rapid.T, s testConfig, usePanes bool, keys []string) *trial {
 	h := newHarness(t, s.spec)
 	h.usePanes = usePanes
 	h.yieldAfterBytes = int(between(t, "yield after", 1, 1000))
+	tr := &trial{t: t, model: &model{testConfig: s, now: [2]int64{record.StartOfTime}}, harness: h, keys: keys, at: -20}
+
 	// Yields are too many to draw for each. A kill comes one yield after a commit, to lose some work.
 	period := int(between(t, "yields per commit", 2, 30))
 	yields := 0
 	killsLeft := 4
-	killNext := false
 	h.onYield = func() error {
 		yields++
-		if killNext {
-			killNext = false
+		if tr.killNext {
+			tr.killNext = false
 			return errKilled
 		}
 		if yields%period == 0 {
 			h.commit()
 			h.store.Evict()
-			killNext = killsLeft > 0
+			tr.killNext = killsLeft > 0
 			killsLeft--
 		}
 		return nil
 	}
-	tr := &trial{t: t, model: &model{testConfig: s, now: [2]int64{record.StartOfTime}}, harness: h.start(), at: -20}
-	for range between(t, "steps", 15, 50) {
-		// A task would read its input again after a kill, which a harness cannot.
-		killNext = false
-		tr.step()
-		tr.compare()
-	}
-	killNext = false
+	return tr
+}
+
+func runTrial(t *rapid.T, s testConfig, usePanes bool) {
+	t.Logf("%+v", s)
+	tr := newTrial(t, s, usePanes, []string{"a", "b"})
+	tr.harness.start()
+	tr.runSteps(between(t, "steps", 15, 50))
 	// A window that only passes its rows through forgets them once they are emitted.
 	if s.Function != "passthrough" || s.Apply || s.Evictor != "" {
 		tr.compareInspection()
 	}
 	tr.finish()
+}
+
+func (tr *trial) runSteps(n int64) {
+	for range n {
+		tr.step()
+		tr.compare()
+		tr.killNext = false
+	}
 }
 
 func (tr *trial) step() {
@@ -160,12 +174,13 @@ func (tr *trial) step() {
 	case chance(t, "commit", 8):
 		h.commit()
 		h.store.Evict()
-	default:
-		tr.change()
+	case len(tr.keys) > 0:
+		h.receive(tr.nextChange())
 	}
 }
 
-func (tr *trial) change() {
+// nextChange draws a change, and applies it to the model only.
+func (tr *trial) nextChange() record.Change {
 	t := tr.t
 	var old, next *modelRow
 	var c record.Change
@@ -177,7 +192,7 @@ func (tr *trial) change() {
 		c.Old, c.OldTime = testRow(row.key, row.n), row.at
 	}
 	if old == nil || chance(t, "updates", 2) {
-		next = &modelRow{key: oneOf(t, "key", "a", "b"), n: between(t, "n", 0, 9), at: tr.at - between(t, "delay", 0, 30)}
+		next = &modelRow{key: oneOf(t, "key", tr.keys...), n: between(t, "n", 0, 9), at: tr.at - between(t, "delay", 0, 30)}
 		if tr.model.NonKeyed {
 			next.key = "a" // the model does not carry a key that is just another field
 		}
@@ -185,7 +200,7 @@ func (tr *trial) change() {
 		c.New, c.NewTime = testRow(next.key, next.n), next.at
 	}
 	tr.model.receive(old, next)
-	tr.harness.receive(c)
+	return c
 }
 
 func windowOf(line string) string {
@@ -195,29 +210,37 @@ func windowOf(line string) string {
 	return line
 }
 
-// compare wants the same changes in the same order for each window. Among the
-// many results of one firing, it wants only the retractions first.
+// compare checks the output since its last call, and the counters.
 func (tr *trial) compare() {
 	m := tr.model
-	got, want := tr.harness.takeOutput(), m.lines
-	m.lines = nil
-	sortKey := windowOf
-	if m.Apply || m.Function == "passthrough" {
-		sortKey = func(line string) string { return line }
-		for i := 1; i < len(got) && m.TTL == 0; i++ {
-			if window := windowOf(got[i]); strings.HasPrefix(got[i-1], window+" +I") && strings.HasPrefix(got[i], window+" -D") {
+	got := tr.harness.takeOutput()
+	if m.manyResults() && m.TTL == 0 {
+		for i := 1; i < len(got); i++ {
+			window := windowOf(got[i])
+			if strings.HasPrefix(got[i-1], window+" +I") && strings.HasPrefix(got[i], window+" -D") {
 				tr.t.Fatalf("a firing inserted before it retracted: %q", got)
 			}
 		}
+	}
+	compareOutput(tr.t, m.testConfig, got, m.takeOutput())
+	if c := tr.harness.counters; c.Unassigned != m.unassigned || c.OrphanRetractions != m.orphans {
+		tr.t.Fatalf("%d unassigned and %d orphans, want %d and %d", c.Unassigned, c.OrphanRetractions, m.unassigned, m.orphans)
+	}
+}
+
+func (s testConfig) manyResults() bool { return s.Apply || s.Function == "passthrough" }
+
+// compareOutput wants the same changes, and for a window with a single result also in the same order.
+func compareOutput(t *rapid.T, s testConfig, got, want []string) {
+	sortKey := windowOf
+	if s.manyResults() {
+		sortKey = func(line string) string { return line }
 	}
 	for _, lines := range [][]string{got, want} {
 		slices.SortStableFunc(lines, func(a, b string) int { return cmp.Compare(sortKey(a), sortKey(b)) })
 	}
 	if !slices.Equal(got, want) {
-		tr.t.Fatalf("got\n%s\nwant\n%s", strings.Join(got, "\n"), strings.Join(want, "\n"))
-	}
-	if tr.harness.counters.Unassigned != m.unassigned || tr.harness.counters.OrphanRetractions != m.orphans {
-		tr.t.Fatalf("%d unassigned and %d orphans, want %d and %d", tr.harness.counters.Unassigned, tr.harness.counters.OrphanRetractions, m.unassigned, m.orphans)
+		t.Fatalf("got\n%s\nwant\n%s", strings.Join(got, "\n"), strings.Join(want, "\n"))
 	}
 }
 
@@ -231,6 +254,7 @@ func (tr *trial) finish() {
 	m.advance(EventTime, watermark)
 	h.advance(watermark)
 	tr.compare()
+	tr.killNext = false
 	m.advance(ProcessingTime, 1e6)
 	h.advanceClock(1e6)
 	tr.compare()
@@ -246,10 +270,15 @@ func (tr *trial) finish() {
 	}
 }
 
+var (
+	allAssigners = []string{"tumbling", "sliding", "cumulating", "session", "dynamic", "count", "global"}
+	allFunctions = []string{"totals", "list", "passthrough", "reduce", "fold"}
+)
+
 func TestAgainstModel(t *testing.T) {
-	for _, assigner := range []string{"tumbling", "sliding", "cumulating", "session", "dynamic", "count", "global"} {
+	for _, assigner := range allAssigners {
 		t.Run(assigner, rapid.MakeCheck(func(t *rapid.T) {
-			function := oneOf(t, "function", "totals", "list", "passthrough", "reduce", "fold")
+			function := oneOf(t, "function", allFunctions...)
 			runTrial(t, drawConfig(t, assigner, function), false)
 		}))
 	}
@@ -257,8 +286,10 @@ func TestAgainstModel(t *testing.T) {
 
 func drawPanes(t *rapid.T) testConfig {
 	s := testConfig{
-		Assigner: oneOf(t, "assigner", "sliding", "cumulating"), Step: between(t, "step", 1, 6), Offset: between(t, "offset", -5, 5),
-		Lateness: sometimes(t, "lateness", 2, 30), NonKeyed: chance(t, "whole", 4), Function: "totals", Text: chance(t, "text", 3),
+		Assigner: oneOf(t, "assigner", "sliding", "cumulating"),
+		Step:     between(t, "step", 1, 6), Offset: between(t, "offset", -5, 5),
+		Lateness: sometimes(t, "lateness", 2, 30), NonKeyed: chance(t, "non-keyed", 4),
+		Function: "totals", Text: chance(t, "text", 3),
 	}
 	s.Size = s.Step + between(t, "overlap", 1, 40)
 	return s
@@ -294,7 +325,8 @@ func TestPanesPartialsAndCellsAgree(t *testing.T) {
 				}
 				var partial aggregates.Group
 				h.check(set.Accumulate(&partial, testRow(key, n), h.store.Store.Region(1).Arrival()))
-				h.check(h.op.ReceivePartial(record.AppendFields(nil, testRow(key, n), spec.GroupBy), paneOf(time).Start, &partial))
+				groupKey := record.AppendFields(nil, testRow(key, n), spec.GroupBy)
+				h.check(h.op.ReceivePartial(groupKey, paneOf(time).Start, &partial))
 			}
 			if at-3 > harnesses[0].watermark && chance(t, "advances", 2) {
 				for _, h := range harnesses {

@@ -32,7 +32,8 @@ type resumableFiring struct {
 	key  record.Row
 
 	mayYield bool
-	// progressIsStored is set once there is a progress cell to delete at the end.
+	// progressKey names the cell for the progress. Once progressIsStored, it must be deleted at the end.
+	progressKey      []byte
 	progressIsStored bool
 	bytesSinceYield  int
 	// err is the first failure within a call from users' code, which may ignore it. It ends the firing.
@@ -87,12 +88,14 @@ func (s *cellStore) startFiring(id []byte, c *windowCell, a action, mayYield boo
 }
 
 // resumeFiring finishes a firing that was interrupted.
-func (s *cellStore) resumeFiring(saved *firingProgress, mayYield bool) error {
+func (s *cellStore) resumeFiring(progressKey []byte, saved *firingProgress, mayYield bool) error {
 	c, err := s.loadWindow(saved.windowID)
 	if err != nil {
 		return err
 	}
-	s.firing = resumableFiring{store: s, firingProgress: *saved, cell: *c, mayYield: mayYield, progressIsStored: true}
+	s.firing = resumableFiring{store: s, firingProgress: *saved, cell: *c, mayYield: mayYield}
+	s.firing.progressKey = progressKey
+	s.firing.progressIsStored = true
 	return s.firing.run()
 }
 
@@ -110,7 +113,7 @@ func (f *resumableFiring) run() error {
 		f.position = 0
 	}
 	if f.progressIsStored {
-		f.store.progress.Delete(nil)
+		f.store.progress.Delete(f.progressKey)
 	}
 	c := f.writeBack()
 	return f.store.purgeOrCleanUp(f.windowID, c, f.action)
@@ -137,7 +140,7 @@ func (f *resumableFiring) yieldIfDue(handled record.Row) {
 	}
 	f.bytesSinceYield = 0
 	f.writeBack()
-	saved, _ := f.store.progress.Upsert(nil)
+	saved, _ := f.store.progress.Upsert(f.progressKey)
 	*saved = f.firingProgress
 	saved.windowID = bytes.Clone(f.windowID)
 	f.progressIsStored = true
