@@ -71,14 +71,18 @@ func (t Type) appendMap(dst []byte, v Value, appendElem func(Type, []byte, Value
 		if len(dst) > start {
 			dst = append(dst, ',')
 		}
-		name := key.Text()
-		if key.kind != KindString {
-			name = string(t.Key().AppendText(nil, key))
-		}
-		dst = append(appendString(dst, name), ':')
+		dst = append(appendString(dst, t.KeyText(key)), ':')
 		dst = appendElem(t.Elem(), dst, value)
 	}
 	return append(dst, '}')
+}
+
+// KeyText returns a key of this map type as text, for formats whose maps have only strings as keys.
+func (t Type) KeyText(key Value) string {
+	if key.kind == KindString {
+		return key.Text()
+	}
+	return string(t.Key().AppendText(nil, key))
 }
 
 // appendString does not use jx, whose writer would be allocated for each string.

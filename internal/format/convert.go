@@ -1,135 +1,178 @@
 package format
 
 import (
+	"encoding/base64"
 	"fmt"
 	"strings"
 	"time"
 
-	"github.com/go-faster/jx"
-
+	"github.com/mullion/mullion/internal/format/document"
 	"github.com/mullion/mullion/record"
 )
 
-// A scratch holds the text that a record does not spell as it is needed, such
-// as a string with escapes. What it returns is valid until the next record.
-type scratch struct {
-	buffer  []byte
-	decoder jx.Decoder
+// A target is what a datum is converted to.
+type target struct {
+	record.Type
+	// unit is what a number counts in a timestamp or a time, here or nested inside.
+	unit time.Duration
 }
 
-func (s *scratch) reset() { s.buffer = s.buffer[:0] }
-
-// keep takes the buffer back after something was appended to it, and returns that addition.
-func (s *scratch) keep(grown []byte) string {
-	added := grown[len(s.buffer):]
-	s.buffer = grown
-	return asString(added)
-}
-
-// text returns the text of a raw string, number or bool.
-func (s *scratch) text(raw string) string {
-	if raw[0] != '"' {
-		return raw
-	}
-	return s.unquote(raw)
-}
-
-func (s *scratch) unquote(raw string) string {
-	if strings.IndexByte(raw, '\\') < 0 {
-		return raw[1 : len(raw)-1]
-	}
-	s.decoder.ResetBytes(asBytes(raw))
-	grown, _ := s.decoder.StrAppend(s.buffer) // the document was valid
-	return s.keep(grown)
-}
-
-// fromJSON converts a raw value.
-func (s *scratch) fromJSON(raw string, f *FieldSpec) (record.Value, error) {
-	switch {
-	case isNull(raw):
+// convert reads a datum as a value of the target's type.
+func (c *converter) convert(d document.Datum, t *target) (record.Value, error) {
+	switch kind := d.Kind(); {
+	case kind <= document.Null:
 		return record.Value{}, nil
-	case f.Type.Kind == record.KindJSON:
-		return record.JSON(raw), nil
-	case raw[0] == '{' || raw[0] == '[':
-		return record.Value{}, misfit(raw, f)
+	case t.Kind == record.KindJSON:
+		text := c.json(d)
+		if len(text) > document.MaxJSONBytes {
+			return record.Value{}, fmt.Errorf("it %w", document.ErrTooLarge)
+		}
+		return record.JSON(text), nil
+	case kind >= document.Array && t.Kind == record.KindString && c.dialect != Native:
+		return record.String(c.compactJSON(d)), nil
+	case kind >= document.Array:
+		return c.fromContainer(d, t, nil)
+	case d.Decoded():
+		if v, ok := fromDecoded(d, t); ok {
+			return v, nil
+		}
 	}
-	return fromText(s.text(raw), f)
+	return c.fromText(c.text(d), t)
 }
 
-// fromText converts to any type but json.
-func fromText(text string, f *FieldSpec) (record.Value, error) {
-	if text == "" && f.Type.Kind != record.KindString {
+// fromDecoded takes a scalar that the writer's schema gave the declared type. Any
+// other pair of types, such as an int for a decimal, is converted by way of its text.
+func fromDecoded(d document.Datum, t *target) (record.Value, bool) {
+	switch v := d.Value(); {
+	case v.Kind() != t.Kind:
+		return v, false
+	case t.Kind == record.KindTimestamp:
+		return t.Timestamp(v.Int(), v.Nanos()), inTimeRange(v.Int())
+	case t.Kind == record.KindDouble:
+		return v, d.FloatBits() == t.Bits() && v.Double() != 0 // the text of -0 is read as 0
+	default:
+		return v, t.Admits(v)
+	}
+}
+
+// fromText converts to any type but json and the nested ones, which take only the empty text, as null.
+func (c *converter) fromText(text string, t *target) (record.Value, error) {
+	if text == "" && t.Kind != record.KindString && t.Kind != record.KindBytes {
 		return record.Value{}, nil
 	}
-	switch f.Type.Kind {
+	switch t.Kind {
 	case record.KindString:
 		return record.String(text), nil
 	case record.KindInt:
-		if n, ok := parseInt(text); ok {
+		if n, ok := parseInt(text); ok && t.Admits(record.Int(n)) {
 			return record.Int(n), nil
 		}
 	case record.KindTimestamp:
-		if millis, ok := parseTimestamp(text, f.Unit); ok {
-			return record.Timestamp(millis), nil
+		if millis, ok := parseTimestamp(text, t.unit); ok {
+			return t.timestamp(millis, text), nil
 		}
 	case record.KindDouble:
-		if x, ok := parseDouble(text); ok {
+		if x, ok := parseFloat(text, t.Bits()); ok {
 			return record.Double(x), nil
 		}
 	case record.KindDecimal:
-		if d, err := record.ParseDecimal(text, f.Type.Precision, f.Type.Scale); err == nil {
+		if d, err := record.ParseDecimal(text, t.Precision, t.Scale); err == nil {
 			return d.Value(), nil
 		}
 	case record.KindBool:
 		if text == "true" || text == "false" {
 			return record.Bool(text == "true"), nil
 		}
-	case record.KindNull, record.KindJSON:
+	case record.KindDate:
+		if days, ok := parseDate(text, day); ok {
+			return record.Date(days), nil
+		}
+	case record.KindTime:
+		if millis, ok := parseTimeOfDay(text, t.unit); ok {
+			return t.Time(millis), nil
+		}
+	case record.KindBytes:
+		if b, ok := c.fromBase64(text); ok {
+			return record.Bytes(b), nil
+		}
+	default:
 	}
-	return record.Value{}, misfit(text, f)
+	return record.Value{}, mismatch(text, t)
 }
 
-// ParseValue reads text that a person wrote for a value of a type, as a source would read it from a header.
-func ParseValue(text string, t record.Type) (record.Value, error) {
-	if t.Kind == record.KindJSON && jx.Valid([]byte(text)) {
-		return record.JSON(text), nil
+// timestamp completes the milliseconds that were parsed from text.
+func (t *target) timestamp(millis int64, text string) record.Value {
+	switch digits := t.FractionDigits(); {
+	case digits == 3:
+		return record.Timestamp(millis)
+	case digits < 3:
+		return t.Timestamp(millis, 0)
+	default:
+		return t.Timestamp(millis, parseNanos(text, t.unit))
 	}
-	f := &FieldSpec{Type: t, Unit: time.Millisecond}
-	v, err := fromText(text, f)
-	if err != nil {
-		forms, _, _ := strings.Cut(acceptedForms(f), ";") // the rest is advice on declaring a field
+}
+
+func (c *converter) fromBase64(text string) ([]byte, bool) {
+	grown, err := base64.StdEncoding.AppendDecode(c.buffer, asBytes(text))
+	return asBytes(c.keep(grown)), err == nil
+}
+
+// ParseValue reads text that a person wrote for a value of a type, as a source would read it from JSON.
+// A scalar needs no quotes.
+func ParseValue(text string, t record.Type) (v record.Value, err error) {
+	var c converter
+	to := &target{Type: t, unit: time.Millisecond}
+	switch d, invalid := c.parse(text); {
+	case invalid == nil && t.Kind == record.KindJSON:
+		return record.JSON(text), nil
+	case invalid == nil && t.Kind.Nested():
+		return c.convert(d, to)
+	}
+	if v, err = c.fromText(text, to); err != nil {
+		forms, _, _ := strings.Cut(acceptedForms(to), ";") // the rest is advice on declaring a field
 		return v, fmt.Errorf("%s does not fit %s, which takes %s", Quote(text), t, forms)
 	}
 	return v, nil
 }
 
-func misfit(text string, f *FieldSpec) error {
-	return badField(f, "%s does not fit %s, which takes %s", Quote(text), f.Type, acceptedForms(f))
-}
-
-func badField(f *FieldSpec, format string, args ...any) error {
-	return badRecord("field %s (from %s): %s", f.Name, f.From, fmt.Sprintf(format, args...))
+func mismatch(text string, t *target) error {
+	return fmt.Errorf("%s does not fit %s, which takes %s", Quote(text), t.String(), acceptedForms(t))
 }
 
 var unitNames = map[time.Duration]string{
-	day: "days", time.Second: "seconds", time.Millisecond: "milliseconds", time.Microsecond: "microseconds", time.Nanosecond: "nanoseconds",
+	day: "days", time.Second: "seconds", time.Millisecond: "milliseconds",
+	time.Microsecond: "microseconds", time.Nanosecond: "nanoseconds",
 }
 
-func acceptedForms(f *FieldSpec) string {
-	switch f.Type.Kind {
+func acceptedForms(t *target) string {
+	switch t.Kind {
 	case record.KindString:
 		return "a string, a number or a bool; declare an object or an array as json"
 	case record.KindInt:
-		return `a whole number of 64 bits, such as 12, 12.0 or "12"`
+		return fmt.Sprintf(`a whole number of %d bits, such as 12, 12.0 or "12"`, t.Bits())
 	case record.KindDouble:
+		if t.Bits() == 32 {
+			return `a number up to 3.4e38, such as 12.5 or "12.5"`
+		}
 		return `a number up to 1.8e308, such as 12.5 or "12.5"`
 	case record.KindDecimal:
-		return fmt.Sprintf("a number, bare or in quotes, with at most %d digits before the point", f.Type.Precision-f.Type.Scale)
+		return fmt.Sprintf("a number, bare or in quotes, with at most %d digits before the point", t.Precision-t.Scale)
 	case record.KindBool:
 		return "true or false"
 	case record.KindTimestamp:
 		return "RFC 3339 (2024-03-31T01:00:00Z), the same with a space for the T or with no zone (UTC), or " +
-			unitNames[f.Unit] + " since the epoch, in the years 0000 to 9999; timestamp(s), (us) and (ns) name other units"
+			unitNames[t.unit] + " since the epoch, in the years 0000 to 9999; timestamp(s), (us) and (ns) name other units"
+	case record.KindDate:
+		return "a date such as 2024-03-31, or days since the epoch, in the years 0000 to 9999"
+	case record.KindTime:
+		return "a time of day such as 09:30:00.250, or " + unitNames[t.unit] +
+			" since midnight; time(s), (us) and (ns) name other units"
+	case record.KindBytes:
+		return "a string of base64"
+	case record.KindArray:
+		return "an array"
+	case record.KindMap, record.KindRow:
+		return "an object"
 	default:
 		return "any JSON value"
 	}

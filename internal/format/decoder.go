@@ -1,9 +1,12 @@
 package format
 
 import (
+	"math"
 	"slices"
 	"time"
 
+	"github.com/mullion/mullion/internal/format/document"
+	"github.com/mullion/mullion/internal/format/json"
 	"github.com/mullion/mullion/internal/kafka"
 	"github.com/mullion/mullion/record"
 )
@@ -13,22 +16,21 @@ type Decoder struct {
 	source *Source
 	layout EventLayout
 	warn   func(message string)
-	// early is true until the survey has seen enough records.
-	early bool
-	// transcoding is nil for JSON.
-	transcoding *transcoding
+	// sampling is true until the search for missing fields has seen enough records.
+	sampling bool
+	// binary is nil for JSON.
+	binary *binaryInput
 
-	value, key, item wrapped
-	// loose parses a key or a header that is wanted as json.
-	loose document
+	// These are the roots of the paths into the value, the key and an exploded element.
+	value, key, item document.Node
 	// Each field is in one of these, by where it comes from.
 	ofValue, ofItem, ofKey, ofRecord []binding
-	op, array                        *node
+	op, array                        *document.Node
 	envelope                         *envelope
 	// keyText is the key without any wrapper, and nil if it is null.
 	keyText []byte
 
-	scratch scratch
+	converter converter
 	// row holds the fields that all the rows of a record share, which is most often its one row.
 	row     record.Row
 	items   []record.Value
@@ -37,40 +39,57 @@ type Decoder struct {
 
 // A binding ties a field to its position in a row and its node in a document.
 type binding struct {
-	index int
-	spec  *FieldSpec
-	node  *node
+	index  int
+	spec   *FieldSpec
+	node   *document.Node
+	target target
+	// maxDigits is the largest number that the field takes just as it is written, or -1.
+	maxDigits int64
+}
+
+func newBinding(index int, f *FieldSpec, node *document.Node) binding {
+	b := binding{index: index, spec: f, node: node, target: target{f.Type, f.Unit}, maxDigits: -1}
+	switch {
+	case f.Type.Kind == record.KindInt:
+		b.maxDigits = math.MaxInt64 >> (64 - f.Type.Bits())
+	case f.Type.Kind == record.KindTimestamp && f.Unit == time.Millisecond && f.Type.FractionDigits() == 3:
+		b.maxDigits = record.MaxTimestamp
+	}
+	return b
 }
 
 // NewDecoder returns a decoder that reports likely mistakes in the pipeline to
 // warn. Of all the decoders of a source, only one reports each.
 func (s *Source) NewDecoder(warn func(message string)) *Decoder {
-	d := &Decoder{source: s, layout: s.Layout(), warn: warn, early: true, row: make(record.Row, len(s.schema))}
-	row := &d.value.root
+	d := &Decoder{
+		source: s, layout: s.Layout(), warn: warn, sampling: true, row: make(record.Row, len(s.schema)),
+		converter: converter{dialect: s.spec.Dialect, decimalText: s.spec.DecimalText},
+	}
+	row := &d.value
 	switch s.spec.Changelog {
 	case Debezium:
 		d.envelope = newEnvelope(d)
 		row = d.envelope.after
 	case Retract:
-		d.op = row.want(s.spec.OpField)
+		d.op = row.Want(s.spec.OpField)
 		if s.explodes() {
-			d.item.root.want(s.spec.OpField)
+			d.item.Want(s.spec.OpField)
 		}
 	case Append, Upsert:
 	}
 	if s.explodes() {
-		d.array = row.want(s.spec.Explode.Keys...)
+		d.array = row.Want(s.spec.Explode.Keys...)
 	}
 	for i := range s.spec.Fields {
 		switch f := &s.spec.Fields[i]; {
 		case f.From.Root == FromValue:
-			d.ofValue = append(d.ofValue, binding{i, f, row.want(f.From.Keys...)})
+			d.ofValue = append(d.ofValue, newBinding(i, f, row.Want(f.From.Keys...)))
 		case f.From.Root == FromItem:
-			d.ofItem = append(d.ofItem, binding{i, f, d.item.root.want(f.From.Keys...)})
+			d.ofItem = append(d.ofItem, newBinding(i, f, d.item.Want(f.From.Keys...)))
 		case f.From.Root == FromKey && len(f.From.Keys) > 0:
-			d.ofKey = append(d.ofKey, binding{i, f, d.key.root.want(f.From.Keys...)})
+			d.ofKey = append(d.ofKey, newBinding(i, f, d.key.Want(f.From.Keys...)))
 		default:
-			d.ofRecord = append(d.ofRecord, binding{i, f, nil})
+			d.ofRecord = append(d.ofRecord, newBinding(i, f, nil))
 		}
 	}
 	return d
@@ -83,14 +102,15 @@ func (d *Decoder) Decode(r *kafka.Record) ([]record.Change, error) {
 	if size := len(r.Key) + len(r.Value); size > MaxRecordBytes {
 		return nil, badRecord("the record has %d bytes; the limit is %d MiB", size, MaxRecordBytes>>20)
 	}
-	d.scratch.reset()
+	d.converter.reset()
 	var err error
-	if d.transcoding != nil && (r.Value != nil || d.source.spec.Changelog == Upsert) {
-		if r, err = d.transcode(r); err != nil {
+	if d.binary != nil && (r.Value != nil || d.source.spec.Changelog == Upsert) {
+		if r, err = d.binary.decode(r, &d.converter); err != nil {
 			return nil, err
 		}
 	}
-	d.changes, d.keyText = d.changes[:0], r.Key
+	d.changes = d.changes[:0]
+	d.keyText = r.Key
 	switch changelog := d.source.spec.Changelog; {
 	case r.Value == nil && (changelog != Upsert || r.Key == nil):
 		return nil, ErrTombstone
@@ -101,8 +121,8 @@ func (d *Decoder) Decode(r *kafka.Record) ([]record.Change, error) {
 	default:
 		err = d.decodeRows(r)
 	}
-	if d.early {
-		d.early = d.source.survey.observe(d, r, err == nil)
+	if d.sampling {
+		d.sampling = d.source.missing.observe(d, r, err == nil)
 	}
 	if err != nil {
 		return nil, err
@@ -111,7 +131,7 @@ func (d *Decoder) Decode(r *kafka.Record) ([]record.Change, error) {
 }
 
 // EndOfInput gives the warnings that were waiting for more records.
-func (d *Decoder) EndOfInput() { d.source.survey.conclude(d.warn) }
+func (d *Decoder) EndOfInput() { d.source.missing.report(d.warn) }
 
 func (d *Decoder) decodeRows(r *kafka.Record) error {
 	if err := d.readRow(r); err != nil {
@@ -125,14 +145,16 @@ func (d *Decoder) decodeRows(r *kafka.Record) error {
 
 // readRow fills d.row with all but the fields of an exploded element.
 func (d *Decoder) readRow(r *kafka.Record) error {
-	if err := d.value.parse(asString(r.Value), MaxDepth); err != nil {
+	if d.binary != nil {
+		d.value.Bind(d.binary.value.Root())
+	} else if err := d.converter.parser.Parse(asString(r.Value), &d.value, MaxDepth); err != nil {
 		return badRecord("the value %v", err)
 	}
-	if root := &d.value.root; !root.isObject() && root.children != nil && root != d.array {
-		if root.raw[0] == '[' && d.array == nil {
+	if kind := d.value.Kind(); kind != document.Object && d.value.Children != nil && &d.value != d.array {
+		if kind == document.Array && d.array == nil {
 			return badRecord("the value is an array, not an object; to make a row of each element, set explode: value")
 		}
-		return badRecord("the value is %s, not an object", describe(root.raw))
+		return badRecord("the value is %s, not an object", d.converter.describe(d.value.Datum))
 	}
 	if err := d.fill(d.row, d.ofValue); err != nil {
 		return err
@@ -144,21 +166,21 @@ func (d *Decoder) readRow(r *kafka.Record) error {
 }
 
 func (d *Decoder) fill(row record.Row, fields []binding) (err error) {
-	for _, b := range fields {
+	for i := range fields {
+		b := &fields[i]
 		// Most fields are plain digits, and a call for each would cost as much as reading them.
-		if kind := b.spec.Type.Kind; kind == record.KindInt {
-			if n, ok := parseDigits(b.node.raw); ok {
-				row[b.index] = record.Int(n)
-				continue
-			}
-		} else if kind == record.KindTimestamp && b.spec.Unit == time.Millisecond {
-			if n, ok := parseDigits(b.node.raw); ok && inTimeRange(n) {
-				row[b.index] = record.Timestamp(n)
+		if b.maxDigits >= 0 {
+			if n, ok := json.ParseDigits(b.node.Raw); ok && n <= b.maxDigits {
+				if b.target.Kind == record.KindInt {
+					row[b.index] = record.Int(n)
+				} else {
+					row[b.index] = record.Timestamp(n)
+				}
 				continue
 			}
 		}
-		if row[b.index], err = d.scratch.fromJSON(b.node.raw, b.spec); err != nil {
-			return err
+		if row[b.index], err = d.converter.convert(b.node.Datum, &b.target); err != nil {
+			return badField(b.spec, err)
 		}
 	}
 	return nil
@@ -170,14 +192,15 @@ func (d *Decoder) add(row record.Row) error {
 		d.changes = append(d.changes, record.Change{New: row})
 		return nil
 	}
-	name, raw := d.source.spec.OpField, d.op.raw
-	if raw == "" && d.array != nil {
-		raw = d.item.root.find(name).raw
+	name := d.source.spec.OpField
+	datum := d.op.Datum
+	if !datum.Present() && d.array != nil {
+		datum = d.item.Find(name).Datum
 	}
-	if isNull(raw) {
+	if datum.IsNull() {
 		return badRecord("the value has no %q, which must be +I, -U, +U or -D; op_field names another key", name)
 	}
-	switch op := d.scratch.text(raw); op {
+	switch op := d.converter.text(datum); op {
 	case "+I", "+U":
 		d.changes = append(d.changes, record.Change{New: row})
 	case "-D", "-U":

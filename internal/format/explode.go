@@ -2,22 +2,25 @@ package format
 
 import (
 	"slices"
+
+	"github.com/mullion/mullion/internal/format/document"
 )
 
+// explode adds a row for each element of the source's array.
 func (d *Decoder) explode() error {
-	if d.array.isNull() {
+	if d.array.IsNull() {
 		return nil
 	}
-	if d.array.raw[0] != '[' {
-		return badRecord("explode: %s is %s, not an array", d.source.spec.Explode, describe(d.array.raw))
+	if d.array.Kind() != document.Array {
+		return badRecord("explode: %s is %s, not an array", d.source.spec.Explode, d.converter.describe(d.array.Datum))
 	}
 	if err := d.reserveItems(); err != nil {
 		return err
 	}
 	var err error
-	d.eachElement(&d.item.root, func() bool {
-		if err = d.addElement(); err != nil {
-			err = badRecord("element %d of %s: %v", len(d.changes)+1, d.source.spec.Explode, err)
+	d.converter.each(d.array.Datum, &d.item, func(string) bool {
+		if cause := d.addElement(); cause != nil {
+			err = badRecord("element %d of %s: %v", len(d.changes)+1, d.source.spec.Explode, cause)
 		}
 		return err == nil
 	})
@@ -28,15 +31,17 @@ func (d *Decoder) explode() error {
 // their text, so too many are refused before any is built, and the room for
 // very many is neither grown in steps nor kept for long.
 func (d *Decoder) reserveItems() error {
-	const longArray, keptValues = 64 << 10, 1 << 18
-	if d.items = d.items[:0]; cap(d.items) > keptValues {
-		d.items, d.changes = nil, nil
+	const longText, maxKeptValues = 64 << 10, 1 << 18
+	d.items = d.items[:0]
+	if cap(d.items) > maxKeptValues {
+		d.items = nil
+		d.changes = nil
 	}
-	if len(d.array.raw) < longArray {
+	if !d.array.Decoded() && len(d.array.Raw) < longText {
 		return nil
 	}
 	count := 0
-	d.eachElement(nil, func() bool {
+	d.converter.each(d.array.Datum, &d.converter.temporary, func(string) bool {
 		count++
 		return count <= MaxExplodedRows
 	})
@@ -47,19 +52,13 @@ func (d *Decoder) reserveItems() error {
 	return nil
 }
 
-// eachElement reads the array again, which is known to be valid.
-func (d *Decoder) eachElement(into *node, visit func() bool) {
-	s := scanner{text: d.array.raw}
-	s.array(into, 0, MaxDepth, visit)
-}
-
 func (d *Decoder) addElement() error {
-	item := &d.item.root
-	if !item.whole && !item.isObject() && !item.isNull() && d.ofItem != nil {
-		return badRecord("it is %s, not an object; from: item reads the element itself", describe(item.raw))
+	item := &d.item
+	if item.Kind() != document.Object && !item.Whole && !item.IsNull() && d.ofItem != nil {
+		return badRecord("it is %s, not an object; from: item reads the element itself", d.converter.describe(item.Datum))
 	}
-	if d.early {
-		d.source.survey.noteHeld(d.ofItem)
+	if d.sampling {
+		d.source.missing.notePresent(d.ofItem)
 	}
 	// Earlier rows stay valid in an array that items has outgrown.
 	start := len(d.items)

@@ -5,21 +5,23 @@
 // task has its own Decoder or Encoder, which is not safe for concurrent use
 // and allocates nothing for an ordinary record.
 //
-// What a changelog means (decoder.go, debezium.go, encoder.go) is kept apart
-// from how JSON spells it (document.go, convert.go, rowwriter.go). Binary
-// formats are read as the JSON that they stand for, and written directly (binary.go).
+// What a changelog means (decoder.go, envelope.go, encoder.go) is kept apart from
+// how a format spells it. A record is read in three steps: package json or a
+// BinaryReader makes a document of it, the decoder picks the data at its fields'
+// paths, and a converter gives them the declared types.
 package format
 
 import (
 	"errors"
 	"fmt"
-	"strconv"
+
+	"github.com/mullion/mullion/internal/format/document"
 )
 
 // The limits on one source record. Past any of them it is a bad record.
 const (
 	MaxRecordBytes  = 16 << 20
-	MaxDepth        = 256
+	MaxDepth        = document.MaxDepth
 	MaxExplodedRows = 250_000
 )
 
@@ -65,6 +67,16 @@ func badRecord(format string, args ...any) error {
 	return &BadRecordError{Cause: fmt.Sprintf(format, args...)}
 }
 
+// badField names the field, and the place inside it, at which a record is bad.
+func badField(f *FieldSpec, cause error) error {
+	path := f.From.String()
+	if nested, ok := errors.AsType[*nestedError](cause); ok {
+		path += nested.path
+		cause = nested.cause
+	}
+	return badRecord("field %s (from %s): %v", f.Name, path, cause)
+}
+
 // A SpecError is a mistake in a SourceSpec or a SinkSpec. NewSource and NewSink
 // return all that they find, joined by errors.Join.
 type SpecError struct {
@@ -78,13 +90,4 @@ type SpecError struct {
 func (e *SpecError) Error() string { return e.Message }
 
 // Quote makes a record's text safe to show in a log line or a header.
-func Quote(text string) string {
-	const shown = 60
-	count := 0
-	for i := range text {
-		if count++; count > shown {
-			return strconv.Quote(text[:i]) + "..."
-		}
-	}
-	return strconv.Quote(text)
-}
+func Quote(text string) string { return document.Quote(text) }

@@ -3,10 +3,8 @@ package format
 import (
 	"bytes"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"math"
-	"strconv"
 	"strings"
 	"testing"
 	"unicode/utf16"
@@ -75,30 +73,6 @@ func TestEverySpellingGivesTheSameRow(t *testing.T) {
 	})
 }
 
-// FuzzDocument holds the parser to encoding/json, in what it accepts and in what it finds.
-func FuzzDocument(f *testing.F) {
-	for _, seed := range []string{`{"a":{"b":"\u00e9"},"c":[1.5e3,true]}`, `{"a":{"b":1},"a":{"c":2}} `, `{"c":-0}x`, `{"\u0063":nul}`, `[{}]`} {
-		f.Add([]byte(seed))
-	}
-	var doc document
-	b, c := doc.root.want("a", "b"), doc.root.want("c")
-	f.Fuzz(func(t *testing.T, text []byte) {
-		err := doc.parse(string(text), MaxDepth)
-		text = bytes.TrimPrefix(text, []byte(byteOrderMark))
-		if valid := json.Valid(text) && utf8.Valid(text); valid != (err == nil) && !errors.Is(err, errTooDeep) {
-			t.Fatalf("encoding/json says %t, but the error is %v", valid, err)
-		}
-		var outer, inner map[string]json.RawMessage
-		if err != nil || json.Unmarshal(text, &outer) != nil {
-			return
-		}
-		_ = json.Unmarshal(outer["a"], &inner)
-		if b.raw != string(inner["b"]) || c.raw != string(outer["c"]) {
-			t.Fatalf("got %q and %q, want %q and %q", b.raw, c.raw, inner["b"], outer["c"])
-		}
-	})
-}
-
 // FuzzDecoder wants any record to give rows of the schema or a short cause, and
 // the same from a decoder that has read others before as from a new one.
 func FuzzDecoder(f *testing.F) {
@@ -152,54 +126,4 @@ func checkRow(t *testing.T, source *Source, row record.Row) {
 	if text := NewRowWriter(source.Declared()).Append(nil, row); !json.Valid(text) || bytes.ContainsAny(text, "\r\n") {
 		t.Fatalf("%q is not one line of JSON", text)
 	}
-}
-
-// A document that has read other texts compares keys with theirs, and must find what a new one does.
-func TestLeadsChangeNothing(t *testing.T) {
-	keys := []string{"a", "b", "c", `\u0063`, "é", "\xC3", "ts", "long_key_one_of_two", "long_key_two_of_two", strings.Repeat("k", 60)}
-	scalars := []string{"0", "12", "123456789", "1.5", "1e3", "-1", `""`, `"plain and long"`, `"\n"`, `"é"`, "\"\xFF\"", "null", "[1,{}]", "1.", "01"}
-	var object func(t *rapid.T, depth int) string
-	object = func(t *rapid.T, depth int) string {
-		var members []string
-		for range rapid.IntRange(0, 4).Draw(t, "members") {
-			value := rapid.SampledFrom(scalars).Draw(t, "value")
-			if depth > 0 && rapid.Bool().Draw(t, "nests") {
-				value = object(t, depth-1)
-			}
-			members = append(members, `"`+rapid.SampledFrom(keys).Draw(t, "key")+rapid.SampledFrom([]string{`":`, `": `}).Draw(t, "colon")+value)
-		}
-		return "{" + strings.Join(members, ",") + "}"
-	}
-	found := func(doc *document, text string) string {
-		nodes := []*node{doc.root.want("a", "b"), doc.root.want("a"), doc.root.want("c"), doc.root.want("long_key_one_of_two")}
-		if err := doc.parse(text, MaxDepth); err != nil {
-			return err.Error()
-		}
-		return fmt.Sprintf("%q %q %q %q", nodes[0].raw, nodes[1].raw, nodes[2].raw, nodes[3].raw)
-	}
-	rapid.Check(t, func(t *rapid.T) {
-		var used document
-		text := object(t, 2)
-		for at := range len(text) {
-			for _, other := range []string{text[:at], text[:at] + " " + text[at:], text[:at] + "c" + text[at+1:], text[:at] + text[at+1:], text} {
-				found(&used, text)
-				if got, want := found(&used, other), found(new(document), other); got != want {
-					t.Fatalf("%s after %s gave %s, not %s", other, text, got, want)
-				}
-			}
-		}
-	})
-}
-
-func TestDigitsAreReadAsStrconvReadsThem(t *testing.T) {
-	rapid.Check(t, func(t *rapid.T) {
-		text := []byte(rapid.StringMatching(`[0-9]{1,18}`).Draw(t, "digits"))
-		if rapid.Bool().Draw(t, "spoiled") {
-			text[rapid.IntRange(0, len(text)-1).Draw(t, "at")] = rapid.Byte().Draw(t, "byte")
-		}
-		want, err := strconv.ParseUint(string(text), 10, 64)
-		if got, ok := parseDigits(string(text)); ok != (err == nil) || uint64(got) != want {
-			t.Fatalf("%q gave %d, %t", text, got, ok)
-		}
-	})
 }

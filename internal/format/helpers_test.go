@@ -6,6 +6,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/mullion/mullion/internal/format/debezium"
 	"github.com/mullion/mullion/internal/kafka"
 	"github.com/mullion/mullion/record"
 )
@@ -60,7 +61,10 @@ func newDecoder(t fataler, spec SourceSpec) *Decoder {
 	return newSource(t, spec).NewDecoder(func(string) {})
 }
 
-const null = "<null>"
+const (
+	null        = "<null>"
+	placeholder = debezium.Placeholder
+)
 
 func bytesOf(text string) []byte {
 	if text == null {

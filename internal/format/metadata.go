@@ -1,9 +1,12 @@
 package format
 
 import (
+	"fmt"
 	"slices"
 	"strconv"
 
+	"github.com/mullion/mullion/internal/format/document"
+	"github.com/mullion/mullion/internal/format/json"
 	"github.com/mullion/mullion/internal/kafka"
 	"github.com/mullion/mullion/record"
 )
@@ -14,50 +17,52 @@ func (d *Decoder) readKeyFields(key []byte) error {
 		return nil
 	}
 	if len(key) == 0 {
-		d.key.forget()
-	} else if err := d.checkKey(d.key.parse(asString(key), MaxDepth)); err != nil {
+		d.key.Clear()
+	} else if err := d.checkKey(d.converter.parser.Parse(asString(key), &d.key, MaxDepth)); err != nil {
 		return err
 	}
 	return d.fill(d.row, d.ofKey)
 }
 
-// checkKey judges a parsed key from which fields are read.
+// checkKey returns an error unless fields can be read from the key that was just parsed.
 func (d *Decoder) checkKey(parseErr error) error {
 	const hint = "from: key reads the whole key as text"
 	if parseErr != nil {
-		return badField(d.ofKey[0].spec, "the key %v; %s", parseErr, hint)
+		return badField(d.ofKey[0].spec, fmt.Errorf("the key %w; %s", parseErr, hint))
 	}
-	if root := &d.key.root; !root.isObject() && !root.isNull() {
-		return badField(d.ofKey[0].spec, "the key is %s, not an object; %s", describe(root.raw), hint)
+	if d.key.Kind() != document.Object && !d.key.IsNull() {
+		return badField(d.ofKey[0].spec, fmt.Errorf("the key is %s, not an object; %s", d.converter.describe(d.key.Datum), hint))
 	}
 	return nil
 }
 
 // readRecordFields fills the fields that are the whole key, a header or metadata.
 func (d *Decoder) readRecordFields(r *kafka.Record) (err error) {
-	for _, b := range d.ofRecord {
-		if d.row[b.index], err = d.recordField(r, b.spec); err != nil {
-			return err
+	for i := range d.ofRecord {
+		b := &d.ofRecord[i]
+		if d.row[b.index], err = d.recordField(r, b); err != nil {
+			return badField(b.spec, err)
 		}
 	}
 	return nil
 }
 
-func (d *Decoder) recordField(r *kafka.Record, f *FieldSpec) (record.Value, error) {
-	switch f.From.Root {
+func (d *Decoder) recordField(r *kafka.Record, b *binding) (record.Value, error) {
+	c := &d.converter
+	switch from := &b.spec.From; from.Root {
 	case FromKey:
-		return d.fromBytes(d.keyText, f)
+		return c.fromBytes(d.keyText, &b.target)
 	case FromHeader:
-		value, _ := headerOf(r, f.From.Keys[0])
-		return d.fromBytes(value, f)
+		value, _ := headerOf(r, from.Keys[0])
+		return c.fromBytes(value, &b.target)
 	case FromTopic:
 		return record.String(r.Topic), nil
 	case FromPartition:
-		return d.fromInt(int64(r.Partition), f)
+		return c.fromInt(int64(r.Partition), &b.target)
 	case FromOffset:
-		return d.fromInt(r.Offset, f)
+		return c.fromInt(r.Offset, &b.target)
 	default:
-		return d.fromKafkaTime(r.Timestamp, f)
+		return c.fromKafkaTime(r.Timestamp, &b.target)
 	}
 }
 
@@ -71,39 +76,43 @@ func headerOf(r *kafka.Record, name string) (value []byte, found bool) {
 	return nil, false
 }
 
-func (d *Decoder) fromBytes(b []byte, f *FieldSpec) (record.Value, error) {
+// fromBytes converts a whole key or a header.
+func (c *converter) fromBytes(b []byte, t *target) (record.Value, error) {
 	text := asString(b)
-	if b == nil || text == "" && f.Type.Kind != record.KindString {
+	switch {
+	case b == nil:
 		return record.Value{}, nil
-	}
-	if f.Type.Kind == record.KindJSON {
-		if err := d.loose.parse(text, MaxDepth); err != nil {
-			return record.Value{}, badField(f, "it %v", err)
+	case t.Kind == record.KindBytes:
+		return record.Bytes(b), nil
+	case text != "" && (t.Kind == record.KindJSON || t.Kind.Nested()):
+		d, err := c.parse(text)
+		if err != nil {
+			return record.Value{}, fmt.Errorf("it %w", err)
 		}
-		return d.scratch.fromJSON(d.loose.root.raw, f)
+		return c.convert(d, t)
 	}
-	if err := checkUTF8(text); err != nil {
-		return record.Value{}, badField(f, "it %v", err)
+	if err := json.CheckUTF8(text); err != nil {
+		return record.Value{}, fmt.Errorf("it %w", err)
 	}
-	return fromText(text, f)
+	return c.fromText(text, t)
 }
 
-func (d *Decoder) fromInt(n int64, f *FieldSpec) (record.Value, error) {
-	if f.Type.Kind == record.KindInt {
+func (c *converter) fromInt(n int64, t *target) (record.Value, error) {
+	if t.Admits(record.Int(n)) {
 		return record.Int(n), nil
 	}
-	return fromText(d.scratch.keep(strconv.AppendInt(d.scratch.buffer, n, 10)), f)
+	return c.fromText(c.keep(strconv.AppendInt(c.buffer, n, 10)), t)
 }
 
-func (d *Decoder) fromKafkaTime(millis int64, f *FieldSpec) (record.Value, error) {
+func (c *converter) fromKafkaTime(millis int64, t *target) (record.Value, error) {
 	const noTimestamp = -1
 	switch {
 	case millis == noTimestamp:
 		return record.Value{}, nil
-	case f.Type.Kind != record.KindTimestamp:
-		return d.fromInt(millis, f)
+	case t.Kind != record.KindTimestamp:
+		return c.fromInt(millis, t)
 	case !inTimeRange(millis):
-		return record.Value{}, badField(f, "%d milliseconds since the epoch is not in the years 0000 to 9999", millis)
+		return record.Value{}, fmt.Errorf("%d milliseconds since the epoch is not in the years 0000 to 9999", millis)
 	}
-	return record.Timestamp(millis), nil
+	return t.Timestamp(millis, 0), nil
 }

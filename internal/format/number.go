@@ -5,11 +5,13 @@ import (
 	"math/bits"
 	"strconv"
 	"strings"
+
+	"github.com/mullion/mullion/internal/format/json"
 )
 
 // parseInt reads a number in any spelling whose value is whole, such as 12.0 or 1e3.
 func parseInt(text string) (int64, bool) {
-	if n, ok := parseDigits(text); ok {
+	if n, ok := json.ParseDigits(text); ok {
 		return n, true
 	}
 	number, ok := splitNumber(text)
@@ -17,36 +19,13 @@ func parseInt(text string) (int64, bool) {
 	return n, ok && exact && fits
 }
 
-// parseDigits is the fast path, for numbers that are too short to overflow.
-func parseDigits(text string) (n int64, ok bool) {
-	const safeDigits = 18
-	if len(text) == 0 || len(text) > safeDigits {
-		return 0, false
-	}
-	for ; len(text) >= 8; text = text[8:] {
-		eight, ok := eightDigits(text)
-		if !ok {
-			return 0, false
-		}
-		n = n*1e8 + eight
-	}
-	for i := range len(text) {
-		digit := text[i] - '0'
-		if digit > 9 {
-			return 0, false
-		}
-		n = n*10 + int64(digit)
-	}
-	return n, true
-}
-
-// parseDouble also takes the words in which Java, and a sink, write what JSON has no number for.
-func parseDouble(text string) (float64, bool) {
+// parseFloat also takes the words in which Java, and a sink, write what JSON has no number for.
+func parseFloat(text string, width int) (float64, bool) {
 	// ParseFloat alone would take "inf", "0x1p4" and "1_000".
 	if _, ok := splitNumber(text); !ok && text != "NaN" && text != "Infinity" && text != "-Infinity" {
 		return 0, false
 	}
-	f, err := strconv.ParseFloat(text, 64)
+	f, err := strconv.ParseFloat(text, width)
 	if f == 0 {
 		f = 0 // -0 would be a group of its own
 	}
@@ -61,7 +40,8 @@ type number struct {
 }
 
 func splitNumber(text string) (n number, ok bool) {
-	if text, n.negative = strings.CutPrefix(text, "-"); !n.negative {
+	text, n.negative = strings.CutPrefix(text, "-")
+	if !n.negative {
 		text = strings.TrimPrefix(text, "+")
 	}
 	n.whole, text = cutDigits(text)
@@ -89,7 +69,8 @@ func cutDigits(text string) (digits, rest string) {
 // floor returns the number times ten to the shift, rounded down. It takes time
 // in proportion to the digits, whatever the exponent.
 func (n *number) floor(shift int) (result int64, exact, fits bool) {
-	point, count := len(n.whole)+n.exponent+shift, len(n.whole)+len(n.fraction)
+	point := len(n.whole) + n.exponent + shift
+	count := len(n.whole) + len(n.fraction)
 	var size uint64
 	exact = true
 	for i := 0; i < count || i < point && size != 0; i++ {
@@ -112,11 +93,36 @@ func (n *number) floor(shift int) (result int64, exact, fits bool) {
 	return int64(-size), exact, size <= 1<<63
 }
 
+// millionths returns what floor drops, in millionths, rounded down.
+func (n *number) millionths(shift int) int {
+	const digits, one = 6, 1_000_000
+	point := len(n.whole) + n.exponent + shift
+	result := 0
+	for i := point; i < point+digits; i++ {
+		result = result*10 + int(n.digit(i))
+	}
+	if !n.negative {
+		return result
+	}
+	for i := max(0, point+digits); i < len(n.whole)+len(n.fraction); i++ {
+		if n.digit(i) != 0 {
+			result++
+			break
+		}
+	}
+	return (one - result) % one
+}
+
+// digit returns 0 for a position outside the digits.
 func (n *number) digit(i int) uint64 {
+	if i < 0 {
+		return 0
+	}
 	if i < len(n.whole) {
 		return uint64(n.whole[i] - '0')
 	}
-	if i -= len(n.whole); i < len(n.fraction) {
+	i -= len(n.whole)
+	if i < len(n.fraction) {
 		return uint64(n.fraction[i] - '0')
 	}
 	return 0

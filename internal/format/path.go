@@ -69,13 +69,17 @@ func (p Path) String() string {
 	var text strings.Builder
 	text.WriteString(rootNames[p.Root])
 	for _, key := range p.Keys {
-		if quoted := strconv.Quote(key); key == "" || strings.ContainsAny(key, ".[] ") || quoted != `"`+key+`"` {
-			text.WriteString("[" + quoted + "]")
-		} else {
-			text.WriteString("." + key)
-		}
+		text.WriteString(keyText(key))
 	}
 	return text.String()
+}
+
+// keyText returns one key as a step of a path.
+func keyText(key string) string {
+	if quoted := strconv.Quote(key); key == "" || strings.ContainsAny(key, ".[] ") || quoted != `"`+key+`"` {
+		return "[" + quoted + "]"
+	}
+	return "." + key
 }
 
 func cutKey(text string) (key, rest string) {
@@ -85,7 +89,7 @@ func cutKey(text string) (key, rest string) {
 	return text, ""
 }
 
-var errPathSyntax = errors.New(`a key is written .name or ["name"]; an array is read with explode, or whole as json`)
+var errPathSyntax = errors.New(`a key is written .name or ["name"]; an array is read with explode, or whole as array<…> or json`)
 
 func nextKey(text string) (key, rest string, err error) {
 	if after, ok := strings.CutPrefix(text, "."); ok {

@@ -5,6 +5,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/mullion/mullion/internal/format/json"
 	"github.com/mullion/mullion/record"
 )
 
@@ -69,7 +70,7 @@ func (w *RowWriter) appendMembers(dst []byte, row record.Row, separator byte) []
 func (d Dialect) appendValue(t record.Type, dst []byte, v record.Value) []byte {
 	switch kind := v.Kind(); {
 	case kind == record.KindJSON && strings.ContainsAny(v.Text(), "\r\n"):
-		return appendCompact(dst, v.Text())
+		return json.AppendCompact(dst, v.Text())
 	case kind.Nested():
 		return t.AppendNested(dst, v, d.appendValue)
 	case kind == record.KindTime && d != Native:
@@ -96,30 +97,3 @@ func (d Dialect) appendFlinkTimestamp(dst []byte, t time.Time, ntz bool) []byte 
 }
 
 func appendString(dst []byte, s string) []byte { return record.String(s).AppendJSON(dst) }
-
-// appendCompact appends valid JSON without the spaces between its tokens.
-func appendCompact(dst []byte, text string) []byte {
-	for i := 0; i < len(text); i++ {
-		switch c := text[i]; {
-		case c == '"':
-			end := stringEnd(text, i)
-			dst, i = append(dst, text[i:end]...), end-1
-		case c > ' ':
-			dst = append(dst, c)
-		}
-	}
-	return dst
-}
-
-// stringEnd returns the position after the JSON string that opens at start.
-func stringEnd(text string, start int) int {
-	for i := start + 1; i < len(text); i++ {
-		switch text[i] {
-		case '\\':
-			i++
-		case '"':
-			return i + 1
-		}
-	}
-	return len(text)
-}

@@ -14,7 +14,7 @@ import (
 type FieldSpec struct {
 	Name string
 	Type record.Type
-	// Unit is what a number counts in a timestamp field. Zero is a millisecond.
+	// Unit is what a number counts in a timestamp or a time, also a nested one. Zero is a millisecond.
 	Unit time.Duration
 	// From is by default value.NAME, or item.NAME in a source that explodes.
 	From Path
@@ -41,9 +41,9 @@ type SourceSpec struct {
 
 // A Source holds what the decoders of a pipeline share.
 type Source struct {
-	spec   SourceSpec
-	schema record.Schema
-	survey *survey
+	spec    SourceSpec
+	schema  record.Schema
+	missing *missingFields
 }
 
 // NewSource checks a spec. Its errors are SpecErrors.
@@ -70,7 +70,7 @@ func NewSource(spec SourceSpec) (*Source, error) {
 		text := record.Type{Kind: record.KindString}
 		s.schema = append(s.schema, record.Field{Name: "(key)", Type: text}, record.Field{Name: "(unavailable)", Type: text})
 	}
-	s.survey = newSurvey(s)
+	s.missing = newMissingFields(&s.spec)
 	return s, nil
 }
 
@@ -92,11 +92,30 @@ func (s *Source) check() error {
 		if f.From.Root == FromItem && !s.explodes() {
 			refuse("fields", f.Name, "%s is read from an element of an array, but the source has no explode", f.From)
 		}
+		if key, found := badMapKey(f.Type); found {
+			refuse("fields", f.Name, "the keys of a map are read from text, so they cannot be %s", key)
+		}
 		if kinds := metadataKinds[f.From.Root]; kinds != nil && !slices.Contains(kinds, f.Type.Kind) {
 			refuse("fields", f.Name, "a record's %s cannot be read as %s; declare it as %s", f.From, f.Type, kinds[0])
 		}
 	}
 	return errors.Join(mistakes...)
+}
+
+// badMapKey finds, anywhere in a type, a map's key that is not a scalar.
+func badMapKey(t record.Type) (key record.Type, found bool) {
+	if key = t.Key(); key.Kind.Nested() || key.Kind == record.KindJSON {
+		return key, true
+	}
+	if t.Kind == record.KindArray || t.Kind == record.KindMap {
+		return badMapKey(t.Elem())
+	}
+	for _, f := range t.Fields() {
+		if key, found = badMapKey(f.Type); found {
+			break
+		}
+	}
+	return key, found
 }
 
 // metadataKinds lists the kinds that can hold each part of a record's metadata, the natural one first.

@@ -68,18 +68,18 @@ func (s *Sink) Subjects(topic, valueFormat, keyFormat string) (subjects []Subjec
 	return subjects
 }
 
-// Check returns a mistake for each field, nested or not, whose name the subject's format does not allow.
+// Check returns a mistake for each field, nested or not, whose name or type the subject's format does not allow.
 func (s Subject) Check() []*SpecError {
 	fields := s.Shape.Fields
 	if s.Shape.OpField != "" {
 		fields = append(fields[:len(fields):len(fields)], record.Field{Name: s.Shape.OpField})
 	}
-	return s.checkNames(fields)
+	return s.checkFields(fields)
 }
 
 var schemaName = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_]*$`)
 
-func (s Subject) checkNames(fields record.Schema) (mistakes []*SpecError) {
+func (s Subject) checkFields(fields record.Schema) (mistakes []*SpecError) {
 	key := "format"
 	if s.Key {
 		key = "key_format"
@@ -100,9 +100,28 @@ func (s Subject) checkNames(fields record.Schema) (mistakes []*SpecError) {
 		for inner.Kind == record.KindArray || inner.Kind == record.KindMap {
 			inner = inner.Elem()
 		}
-		mistakes = append(mistakes, s.checkNames(inner.Fields())...)
+		switch {
+		case s.Format == Protobuf && f.Type.Depth() > inner.Depth()+1:
+			refuse("%s is %s, but in protobuf an array or a map cannot hold another; write avro or json", f.Name, f.Type)
+		case s.Format == Avro && inner.Kind == record.KindTimestamp && inner.FractionDigits() > 6:
+			refuse("%s is %s, but avro holds at most 6 digits after the second for all years", f.Name, f.Type)
+		}
+		mistakes = append(mistakes, s.checkFields(inner.Fields())...)
 	}
 	return mistakes
+}
+
+// RowNames holds the names that a schema has given to its nested rows.
+type RowNames map[string]bool
+
+// Next names the row that is in a field of another, as in Value_address.
+func (n RowNames) Next(parent, field string) string {
+	name := parent + "_" + field
+	for n[name] {
+		name += "_"
+	}
+	n[name] = true
+	return name
 }
 
 // A BinaryWriter writes one Shape, and is safe for concurrent use. The size of

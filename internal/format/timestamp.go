@@ -4,6 +4,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/mullion/mullion/internal/format/json"
 	"github.com/mullion/mullion/record"
 )
 
@@ -12,7 +13,7 @@ const day = 24 * time.Hour
 // parseTimestamp reads a date and time, or a number of units since the epoch.
 // What is finer than a millisecond is cut off.
 func parseTimestamp(text string, unit time.Duration) (millis int64, ok bool) {
-	if len(text) > len("2006-") && text[4] == '-' && text[3] <= '9' {
+	if isDateTime(text) {
 		millis, ok = parseDateTime(text)
 	} else {
 		millis, ok = parseEpoch(text, unit)
@@ -24,26 +25,69 @@ func inTimeRange(millis int64) bool {
 	return record.MinTimestamp <= millis && millis <= record.MaxTimestamp
 }
 
+func isDateTime(text string) bool {
+	return len(text) > len("2006-") && text[4] == '-' && text[3] <= '9'
+}
+
 func parseEpoch(text string, unit time.Duration) (int64, bool) {
-	shift := 0
 	switch unit {
 	case time.Millisecond:
-		if millis, ok := parseDigits(text); ok {
+		if millis, ok := json.ParseDigits(text); ok {
 			return millis, true
 		}
-	case time.Second:
-		shift = 3
-	case time.Microsecond:
-		shift = -3
-	case time.Nanosecond:
-		shift = -6
-	default:
+	case day:
 		n, ok := parseInt(text)
-		return n * unit.Milliseconds(), ok && max(n, -n) <= record.MaxTimestamp/unit.Milliseconds() && inTimeRange(n)
+		return n * record.MillisPerDay, ok && max(n, -n) <= record.MaxTimestamp/record.MillisPerDay && inTimeRange(n)
 	}
 	number, ok := splitNumber(text)
-	millis, _, fits := number.floor(shift)
+	millis, _, fits := number.floor(shiftToMillis(unit))
 	return millis, ok && fits
+}
+
+// shiftToMillis returns the power of ten that turns a unit into milliseconds.
+func shiftToMillis(unit time.Duration) int {
+	switch unit {
+	case time.Second:
+		return 3
+	case time.Microsecond:
+		return -3
+	case time.Nanosecond:
+		return -6
+	default:
+		return 0
+	}
+}
+
+// parseNanos returns what parseTimestamp cut off a text that it accepted.
+func parseNanos(text string, unit time.Duration) int {
+	if !isDateTime(text) {
+		n, _ := splitNumber(text)
+		return n.millionths(shiftToMillis(unit))
+	}
+	_, afterPoint, _ := strings.Cut(text, ".")
+	var seconds number
+	seconds.fraction, _ = cutDigits(afterPoint)
+	return seconds.millionths(shiftToMillis(time.Second))
+}
+
+// parseDate reads 2024-03-31, or a timestamp at midnight UTC. Debezium's IsoDate ends in Z.
+func parseDate(text string, unit time.Duration) (days int64, ok bool) {
+	if date := strings.TrimSuffix(text, "Z"); len(date) == len(time.DateOnly) && isDateTime(date) {
+		t, err := time.Parse(time.DateOnly, date)
+		return t.UnixMilli() / record.MillisPerDay, err == nil
+	}
+	millis, ok := parseTimestamp(text, unit)
+	return millis / record.MillisPerDay, ok && millis%record.MillisPerDay == 0
+}
+
+// parseTimeOfDay reads 09:30:00.250, or a timestamp on 1970-01-01. Debezium's IsoTime ends in Z.
+func parseTimeOfDay(text string, unit time.Duration) (millis int64, ok bool) {
+	if len(text) >= len(time.TimeOnly) && text[2] == ':' {
+		t, err := time.Parse(time.TimeOnly, strings.TrimSuffix(text, "Z"))
+		return t.Sub(t.Truncate(day)).Milliseconds(), err == nil
+	}
+	millis, ok = parseTimestamp(text, unit)
+	return millis, ok && 0 <= millis && millis < record.MillisPerDay
 }
 
 // parseDateTime reads RFC 3339, also with a space for the T and with no zone.
@@ -84,7 +128,8 @@ func cutFraction(text string) (millis int64, rest string) {
 		return 0, text
 	}
 	for i := range 3 {
-		if millis *= 10; i < len(digits) {
+		millis *= 10
+		if i < len(digits) {
 			millis += int64(digits[i] - '0')
 		}
 	}
@@ -103,7 +148,8 @@ func parseZone(text string) (millis int64, ok bool) {
 		return 0, false
 	}
 	hours := twoDigits(text[1:])
-	if millis = int64(hours*60+minutes) * time.Minute.Milliseconds(); text[0] == '-' {
+	millis = int64(hours*60+minutes) * time.Minute.Milliseconds()
+	if text[0] == '-' {
 		millis = -millis
 	}
 	return millis, hours <= 23 && minutes <= 59 && (text[0] == '+' || text[0] == '-')

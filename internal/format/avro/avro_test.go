@@ -17,6 +17,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/mullion/mullion/internal/format"
+	"github.com/mullion/mullion/internal/format/document"
 	"github.com/mullion/mullion/internal/testutil/formattest"
 	"github.com/mullion/mullion/record"
 )
@@ -38,11 +39,11 @@ func datum(line string) (data []byte) {
 }
 
 func view(s *Schema, data []byte) string {
-	var v format.View
+	var v document.Tree
 	if err := s.Read(&v, data); err != nil {
 		return "the value " + err.Error()
 	}
-	return string(v.JSON)
+	return string(v.Root().AppendJSON(nil))
 }
 
 // parseCase takes schemas, of which all but the last are references, each followed by a line "--".
@@ -147,12 +148,15 @@ func FuzzRead(f *testing.F) {
 		if err != nil {
 			return
 		}
-		var v format.View
-		if err := schema.Read(&v, data); err == nil && !json.Valid(v.JSON) {
-			t.Fatalf("not JSON: %.300s", v.JSON)
+		var v document.Tree
+		if schema.Read(&v, data) != nil {
+			return
 		}
-		if len(v.JSON) > format.MaxViewBytes+6*(len(text)+len(data))+1<<14 {
-			t.Fatalf("%d bytes became %d", len(data), len(v.JSON))
+		if !json.Valid(v.Root().AppendJSON(nil)) {
+			t.Fatalf("not JSON: %.300s", v.Root().AppendJSON(nil))
+		}
+		if len(v.Root().AppendJSON(nil)) > 6*(document.MaxJSONBytes+len(text)+len(data))+64*document.MaxValues {
+			t.Fatalf("%d bytes became %d", len(data), len(v.Root().AppendJSON(nil)))
 		}
 	})
 }

@@ -1,27 +1,28 @@
 package avro
 
 import (
-	"bytes"
 	"encoding/binary"
 	"errors"
 	"fmt"
 	"math"
+	"strings"
 	"time"
 
-	"github.com/mullion/mullion/internal/format"
+	"github.com/mullion/mullion/internal/format/document"
 	"github.com/mullion/mullion/record"
 )
 
-var errCutShort = errors.New("ends before all that its schema describes")
+var errTruncated = errors.New("ends before all that its schema describes")
 
-// Read appends the JSON for one datum. An error reads on from "the value".
-func (s *Schema) Read(into *format.View, data []byte) error {
+// Read decodes one datum into a tree.
+func (s *Schema) Read(into *document.Tree, data []byte) error {
 	if s.root.isBytes() {
 		into.Bytes(data) // Confluent's serializers leave the length out
 		return nil
 	}
 	r := reader{data: data, out: into}
-	if r.value(s.root, 0); r.err == nil && len(r.data) > 0 {
+	r.value(s.root, 0)
+	if r.err == nil && len(r.data) > 0 {
 		return fmt.Errorf("has %d bytes more than its schema describes", len(r.data))
 	}
 	return r.err
@@ -30,13 +31,14 @@ func (s *Schema) Read(into *format.View, data []byte) error {
 // A reader keeps its first error, and reads zeros from then on.
 type reader struct {
 	data []byte
-	out  *format.View
+	out  *document.Tree
 	err  error
 }
 
 func (r *reader) fail(err error) {
 	if err != nil && r.err == nil {
-		r.err, r.data = err, nil
+		r.err = err
+		r.data = nil
 	}
 }
 
@@ -44,7 +46,7 @@ func (r *reader) long() int64 {
 	n, size := binary.Varint(r.data)
 	switch {
 	case size == 0:
-		r.fail(errCutShort)
+		r.fail(errTruncated)
 	case size < 0:
 		r.fail(errors.New("holds a number of more than 64 bits"))
 	default:
@@ -55,7 +57,7 @@ func (r *reader) long() int64 {
 
 func (r *reader) take(size int64) (taken []byte) {
 	if size < 0 || size > int64(len(r.data)) {
-		r.fail(errCutShort)
+		r.fail(errTruncated)
 		return nil
 	}
 	taken, r.data = r.data[:size], r.data[size:]
@@ -63,6 +65,13 @@ func (r *reader) take(size int64) (taken []byte) {
 }
 
 func (r *reader) bytes() []byte { return r.take(r.long()) }
+
+// text reads a string, without copying it.
+func (r *reader) text() string {
+	text := record.Bytes(r.bytes()).Text()
+	r.fail(document.CheckText(text))
+	return text
+}
 
 // bytesOf reads a bytes or a fixed.
 func (r *reader) bytesOf(n *node) []byte {
@@ -80,37 +89,40 @@ func (r *reader) word(size int64) uint64 {
 }
 
 func (r *reader) choice(what string, count int) (index int64, ok bool) {
-	if index = r.long(); index < 0 || index >= int64(count) {
+	index = r.long()
+	if index < 0 || index >= int64(count) {
 		r.fail(fmt.Errorf("holds the index %d where its schema has %d %s", index, count, what))
 	}
 	return index, r.err == nil
 }
 
 func (r *reader) value(n *node, depth int) {
-	if r.fail(r.out.Check(depth)); r.err != nil {
+	r.fail(r.out.Check(depth))
+	if r.err != nil {
 		return
 	}
 	switch n.kind {
 	case kindNull:
-		r.out.Raw("null")
+		r.out.Null()
 	case kindBoolean:
 		b := r.word(1)
-		if r.out.Value(record.Bool(b == 1)); b > 1 {
+		r.out.Bool(b == 1)
+		if b > 1 {
 			r.fail(fmt.Errorf("holds %d where its schema has a boolean", b))
 		}
 	case kindInteger:
-		r.out.Value(record.Int(r.long()))
+		r.out.Int(r.long())
 	case kindFloat:
 		r.out.Float(math.Float32frombits(uint32(r.word(4))))
 	case kindDouble:
-		r.out.Value(record.Double(math.Float64frombits(r.word(8))))
+		r.out.Double(math.Float64frombits(r.word(8)))
 	case kindString:
-		r.fail(r.out.Text(r.bytes()))
+		r.out.String(r.text())
 	case kindBytes:
 		r.out.Bytes(r.bytesOf(n))
 	case kindEnum:
-		if i, ok := r.choice("symbols", len(n.labels)); ok {
-			r.out.Raw(n.labels[i])
+		if i, ok := r.choice("symbols", len(n.names)); ok {
+			r.out.String(n.names[i])
 		}
 	case kindUnion:
 		if i, ok := r.choice("branches", len(n.children)); ok {
@@ -126,32 +138,29 @@ func (r *reader) value(n *node, depth int) {
 }
 
 func (r *reader) record(n *node, depth int) {
-	r.out.Raw("{")
+	object := r.out.Open(document.Object)
 	for i := 0; i < len(n.children) && r.err == nil; i++ {
-		r.out.Raw(n.labels[i])
+		r.out.Key(n.names[i])
 		r.value(n.children[i], depth)
-		r.out.Raw(",")
 	}
-	r.out.Close('}')
+	r.out.Close(object)
 }
 
 func (r *reader) collection(n *node, depth int) {
-	brackets := "[]"
+	kind := document.Array
 	if n.kind == kindMap {
-		brackets = "{}"
+		kind = document.Object
 	}
-	r.out.Raw(brackets[:1])
+	collection := r.out.Open(kind)
 	for count := r.blockCount(); count > 0; count = r.blockCount() {
 		for ; count > 0 && r.err == nil; count-- {
 			if n.kind == kindMap {
-				r.fail(r.out.Text(r.bytes()))
-				r.out.Raw(":")
+				r.out.Key(r.text())
 			}
 			r.value(n.children[0], depth)
-			r.out.Raw(",")
 		}
 	}
-	r.out.Close(brackets[1])
+	r.out.Close(collection)
 }
 
 func (r *reader) blockCount() int64 {
@@ -160,7 +169,7 @@ func (r *reader) blockCount() int64 {
 		count = -count
 		r.long() // the block's size, for readers that skip it
 	}
-	if count < 0 || count > format.MaxViewBytes/2 {
+	if count < 0 || count > document.MaxValues {
 		r.fail(fmt.Errorf("holds an array or a map of %d elements", uint64(count)))
 		return 0
 	}
@@ -172,13 +181,18 @@ func (r *reader) logical(n *node) {
 	case kindTime:
 		r.time(r.long(), n.unit)
 	case kindDateText:
-		r.dateText(r.bytes())
+		r.dateText(r.text())
 	case kindUUID:
 		if b := r.bytesOf(n); r.err == nil {
-			r.out.JSON = fmt.Appendf(r.out.JSON, `"%x-%x-%x-%x-%x"`, b[:4], b[4:6], b[6:8], b[8:10], b[10:])
+			r.out.String(fmt.Sprintf("%x-%x-%x-%x-%x", b[:4], b[4:6], b[6:8], b[8:10], b[10:]))
 		}
 	case kindDuration:
-		r.out.JSON = fmt.Appendf(r.out.JSON, `{"months":%d,"days":%d,"milliseconds":%d}`, r.word(4), r.word(4), r.word(4))
+		duration := r.out.Open(document.Object)
+		for _, part := range [...]string{"months", "days", "milliseconds"} {
+			r.out.Key(part)
+			r.out.Int(int64(r.word(4)))
+		}
+		r.out.Close(duration)
 	case kindDecimal:
 		r.fail(r.out.Decimal(r.bytesOf(n), int64(n.scale)))
 	case kindBigDecimal:
@@ -202,10 +216,10 @@ func (r *reader) time(count int64, unit time.Duration) {
 }
 
 // dateText reads Debezium's 2024-03-31Z.
-func (r *reader) dateText(text []byte) {
-	if date, err := time.Parse(time.DateOnly, string(bytes.TrimSuffix(text, []byte("Z")))); err == nil {
+func (r *reader) dateText(text string) {
+	if date, err := time.Parse(time.DateOnly, strings.TrimSuffix(text, "Z")); err == nil {
 		r.out.Time(date.Unix(), 0)
 	} else {
-		r.fail(r.out.Text(text))
+		r.out.String(text)
 	}
 }

@@ -1,4 +1,4 @@
-// Package avro reads Avro as the JSON that it stands for, and writes rows as Avro.
+// Package avro decodes Avro by its writer's schema, and writes rows as Avro.
 //
 // It uses no library. Decoding into Go values would allocate for every field,
 // and lose the order of a record's fields and the scale of its decimals. And
@@ -17,7 +17,7 @@ import (
 	"time"
 
 	"github.com/mullion/mullion/internal/format"
-	"github.com/mullion/mullion/record"
+	"github.com/mullion/mullion/internal/format/debezium"
 )
 
 type kind uint8
@@ -64,8 +64,8 @@ type node struct {
 	kind kind
 	// children are a record's fields, a union's branches, or what an array or map holds.
 	children []*node
-	// labels are the JSON of an enum's symbols, or of a record's names with their colons.
-	labels []string
+	// names are an enum's symbols, or those of a record's fields.
+	names []string
 	// size is that of a fixed, or else -1.
 	size  int
 	scale int
@@ -82,7 +82,8 @@ func Parse(text string, references ...string) (*Schema, error) {
 	for _, each := range append(slices.Clip(references), text) {
 		s.root = c.compile(json.RawMessage(strings.TrimSpace(each)), "", 0)
 	}
-	if c.link(); c.err != nil {
+	c.link()
+	if c.err != nil {
 		return nil, c.err
 	}
 	return s, nil
@@ -135,7 +136,8 @@ func (c *compiler) compile(raw json.RawMessage, namespace string, depth int) *no
 		n.kind = kindUnion
 		for _, branch := range decode[[]json.RawMessage](c, "a union", raw) {
 			child := c.compile(branch, namespace, depth+1)
-			if n.children = append(n.children, child); child.kind == kindUnion {
+			n.children = append(n.children, child)
+			if child.kind == kindUnion {
 				c.fail(errors.New("a union holds a union"))
 			}
 		}
@@ -152,35 +154,39 @@ func (c *compiler) compile(raw json.RawMessage, namespace string, depth int) *no
 func (c *compiler) describe(n *node, a attributes, namespace string, depth int) {
 	switch name := decode[string](c, "a type", a["type"]); name {
 	case "record", "error":
-		n.kind, namespace = kindRecord, c.define(n, a, namespace)
+		n.kind = kindRecord
+		namespace = c.define(n, a, namespace)
 		for _, field := range decode[[]attributes](c, "fields", a["fields"]) {
-			n.labels = append(n.labels, quote(decode[string](c, "a field's name", field["name"]))+":")
+			n.names = append(n.names, decode[string](c, "a field's name", field["name"]))
 			n.children = append(n.children, c.compile(field["type"], namespace, depth))
 		}
 	case "enum":
 		c.define(n, a, namespace)
 		n.kind = kindEnum
-		for _, symbol := range decode[[]string](c, "symbols", a["symbols"]) {
-			n.labels = append(n.labels, quote(symbol))
-		}
+		n.names = decode[[]string](c, "symbols", a["symbols"])
 	case "fixed":
 		c.define(n, a, namespace)
 		size, ok := a.integer("size")
-		if n.kind, n.size = kindBytes, size; !ok || size < 0 {
+		n.kind = kindBytes
+		n.size = size
+		if !ok || size < 0 {
 			c.fail(errors.New("a fixed has no size"))
 		}
 	case "array":
-		n.kind, n.children = kindArray, []*node{c.compile(a["items"], namespace, depth)}
+		n.kind = kindArray
+		n.children = []*node{c.compile(a["items"], namespace, depth)}
 	case "map":
-		n.kind, n.children = kindMap, []*node{c.compile(a["values"], namespace, depth)}
+		n.kind = kindMap
+		n.children = []*node{c.compile(a["values"], namespace, depth)}
 	default:
 		c.refer(n, name, namespace)
 	}
 }
 
 func (c *compiler) refer(n *node, name, namespace string) {
-	var primitive bool
-	if n.kind, primitive = primitives[name]; !primitive {
+	kind, primitive := primitives[name]
+	n.kind = kind
+	if !primitive {
 		c.uses = append(c.uses, use{n, namespace, name})
 	}
 }
@@ -215,20 +221,22 @@ func (c *compiler) link() {
 // does not suit its type is ignored, as the specification asks.
 func (n *node) annotate(a attributes) {
 	logical, connect := a.text("logicalType"), a.text("connect.name")
-	switch unit := cmp.Or(timeUnits[logical], format.ConnectUnit(connect)); {
+	switch unit := cmp.Or(timeUnits[logical], debezium.TimeUnit(connect)); {
 	case n.kind == kindInteger && unit != 0:
-		n.kind, n.unit = kindTime, unit
-	case n.kind == kindString && connect == "io.debezium.time.IsoDate":
+		n.kind = kindTime
+		n.unit = unit
+	case n.kind == kindString && connect == debezium.IsoDateName:
 		n.kind = kindDateText
-	case n.kind == kindBytes && (logical == "decimal" || connect == "org.apache.kafka.connect.data.Decimal"):
-		n.kind, n.scale = kindDecimal, scaleOf(a)
+	case n.kind == kindBytes && (logical == "decimal" || connect == debezium.DecimalName):
+		n.kind = kindDecimal
+		n.scale = scaleOf(a)
 	case n.isBytes() && logical == "big-decimal":
 		n.kind = kindBigDecimal
 	case n.size == 16 && logical == "uuid":
 		n.kind = kindUUID
 	case n.size == 12 && logical == "duration":
 		n.kind = kindDuration
-	case connect == "io.debezium.data.VariableScaleDecimal" && n.kind == kindRecord &&
+	case connect == debezium.VariableScaleName && n.kind == kindRecord &&
 		len(n.children) == 2 && n.children[0].kind == kindInteger && n.children[1].isBytes():
 		n.kind = kindVariableDecimal
 	}
@@ -244,5 +252,3 @@ func scaleOf(a attributes) int {
 	}
 	return scale
 }
-
-func quote(text string) string { return string(record.String(text).AppendJSON(nil)) }

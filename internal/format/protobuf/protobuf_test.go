@@ -19,6 +19,7 @@ import (
 	"google.golang.org/protobuf/types/dynamicpb"
 
 	"github.com/mullion/mullion/internal/format"
+	"github.com/mullion/mullion/internal/format/document"
 	"github.com/mullion/mullion/internal/testutil/formattest"
 	"github.com/mullion/mullion/record"
 )
@@ -46,11 +47,11 @@ func encode(s *Schema, line string) []byte {
 }
 
 func view(s *Schema, data []byte) string {
-	var v format.View
+	var v document.Tree
 	if err := s.Read(&v, data); err != nil {
 		return "the value " + err.Error()
 	}
-	return string(v.JSON)
+	return string(v.Root().AppendJSON(nil))
 }
 
 // parseCase takes files, each followed by a line "--". The last may import the others as 0.proto, 1.proto, ….
@@ -168,12 +169,12 @@ func FuzzRead(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, choice uint8, data []byte) {
 		schema := schemas[int(choice)%len(schemas)]
-		var v format.View
+		var v document.Tree
 		if schema.Read(&v, data) != nil {
 			return
 		}
-		if again := view(schema, data); !json.Valid(v.JSON) || again != string(v.JSON) {
-			t.Fatalf("not JSON, or not the same twice:\n%.300s\n%.300s", v.JSON, again)
+		if again := view(schema, data); !json.Valid(v.Root().AppendJSON(nil)) || again != string(v.Root().AppendJSON(nil)) {
+			t.Fatalf("not JSON, or not the same twice:\n%.300s\n%.300s", v.Root().AppendJSON(nil), again)
 		}
 	})
 }
@@ -184,9 +185,9 @@ func FuzzParse(f *testing.F) {
 		f.Add(schema, []byte{firstMessage, 0x0a, 0})
 	}
 	f.Fuzz(func(t *testing.T, text string, data []byte) {
-		var v format.View
-		if schema, err := Parse(text, nil); err == nil && schema.Read(&v, data) == nil && !json.Valid(v.JSON) {
-			t.Fatalf("not JSON: %.300s", v.JSON)
+		var v document.Tree
+		if schema, err := Parse(text, nil); err == nil && schema.Read(&v, data) == nil && !json.Valid(v.Root().AppendJSON(nil)) {
+			t.Fatalf("not JSON: %.300s", v.Root().AppendJSON(nil))
 		}
 	})
 }

@@ -2,6 +2,7 @@ package protobuf
 
 import (
 	"fmt"
+	"math"
 	"slices"
 	"strconv"
 	"strings"
@@ -12,15 +13,15 @@ import (
 	"google.golang.org/protobuf/types/dynamicpb"
 
 	"github.com/mullion/mullion/internal/format"
-	"github.com/mullion/mullion/record"
+	"github.com/mullion/mullion/internal/format/document"
 )
 
 // maxValues bounds the fields and elements of one record, each of which may
 // take a hundred times its bytes once it is decoded.
 const maxValues = 500_000
 
-// Read appends the JSON for the indexes and a message. An error reads on from "the value".
-func (s *Schema) Read(into *format.View, data []byte) error {
+// Read decodes the message indexes and a message into a tree.
+func (s *Schema) Read(into *document.Tree, data []byte) error {
 	descriptor, data, err := s.message(data)
 	if err != nil {
 		return err
@@ -58,11 +59,14 @@ func countValues(message protoreflect.MessageDescriptor, data []byte, depth int)
 			break
 		}
 		_, _, tagSize := protowire.ConsumeTag(data)
-		field, body := message.Fields().ByNumber(number), data[tagSize:size]
+		field := message.Fields().ByNumber(number)
+		body := data[tagSize:size]
 		if wireType == protowire.BytesType {
 			body, _ = protowire.ConsumeBytes(body)
 		}
-		switch count, data = count+1, data[size:]; {
+		count++
+		data = data[size:]
+		switch {
 		case field == nil:
 		case field.Message() != nil:
 			count += countValues(field.Message(), body, depth+1)
@@ -92,7 +96,7 @@ func countPacked(kind protoreflect.Kind, body []byte) (count int) {
 
 // A reader keeps its first error.
 type reader struct {
-	out *format.View
+	out *document.Tree
 	err error
 }
 
@@ -106,20 +110,18 @@ func (r *reader) message(m protoreflect.Message, depth int) {
 	if r.wellKnown(m, depth) {
 		return
 	}
-	r.out.Raw("{")
+	object := r.out.Open(document.Object)
 	fields := m.Descriptor().Fields()
 	for i := 0; i < fields.Len() && r.err == nil; i++ {
 		field := fields.Get(i)
-		r.out.Value(record.String(string(field.Name())))
-		r.out.Raw(":")
+		r.out.Key(string(field.Name()))
 		if field.HasPresence() && !field.HasDefault() && !m.Has(field) {
-			r.out.Raw("null")
+			r.out.Null()
 		} else {
 			r.field(field, m.Get(field), depth+1)
 		}
-		r.out.Raw(",")
 	}
-	r.out.Close('}')
+	r.out.Close(object)
 }
 
 func (r *reader) field(field protoreflect.FieldDescriptor, v protoreflect.Value, depth int) {
@@ -127,12 +129,12 @@ func (r *reader) field(field protoreflect.FieldDescriptor, v protoreflect.Value,
 	case field.IsMap():
 		r.entries(field.MapValue(), v.Map(), depth+1)
 	case field.IsList():
-		r.out.Raw("[")
-		for i, list := 0, v.List(); i < list.Len() && r.err == nil; i++ {
+		array := r.out.Open(document.Array)
+		list := v.List()
+		for i := 0; i < list.Len() && r.err == nil; i++ {
 			r.single(field, list.Get(i), depth+1)
-			r.out.Raw(",")
 		}
-		r.out.Close(']')
+		r.out.Close(array)
 	default:
 		r.single(field, v, depth)
 	}
@@ -145,18 +147,19 @@ func (r *reader) entries(field protoreflect.FieldDescriptor, m protoreflect.Map,
 		keys = append(keys, key)
 	}
 	slices.SortFunc(keys, func(a, b protoreflect.MapKey) int { return strings.Compare(a.String(), b.String()) })
-	r.out.Raw("{")
+	object := r.out.Open(document.Object)
 	for i := 0; i < len(keys) && r.err == nil; i++ {
-		r.fail(r.out.Text([]byte(keys[i].String())))
-		r.out.Raw(":")
+		key := keys[i].String()
+		r.fail(document.CheckText(key))
+		r.out.Key(key)
 		r.single(field, m.Get(keys[i]), depth)
-		r.out.Raw(",")
 	}
-	r.out.Close('}')
+	r.out.Close(object)
 }
 
 func (r *reader) single(field protoreflect.FieldDescriptor, v protoreflect.Value, depth int) {
-	if r.fail(r.out.Check(depth)); r.err != nil {
+	r.fail(r.out.Check(depth))
+	if r.err != nil {
 		return
 	}
 	switch field.Kind() {
@@ -165,29 +168,34 @@ func (r *reader) single(field protoreflect.FieldDescriptor, v protoreflect.Value
 	case protoreflect.EnumKind:
 		r.enum(field.Enum(), v.Enum())
 	case protoreflect.StringKind:
-		r.fail(r.out.Text([]byte(v.String())))
+		r.fail(document.CheckText(v.String()))
+		r.out.String(v.String())
 	case protoreflect.BytesKind:
 		r.out.Bytes(v.Bytes())
 	case protoreflect.BoolKind:
-		r.out.Value(record.Bool(v.Bool()))
+		r.out.Bool(v.Bool())
 	case protoreflect.FloatKind:
 		r.out.Float(float32(v.Float()))
 	case protoreflect.DoubleKind:
-		r.out.Value(record.Double(v.Float()))
+		r.out.Double(v.Float())
 	case protoreflect.Uint32Kind, protoreflect.Uint64Kind, protoreflect.Fixed32Kind, protoreflect.Fixed64Kind:
-		r.out.JSON = strconv.AppendUint(r.out.JSON, v.Uint(), 10)
+		if v.Uint() <= math.MaxInt64 {
+			r.out.Int(int64(v.Uint()))
+		} else {
+			r.out.Number(strconv.FormatUint(v.Uint(), 10))
+		}
 	default:
-		r.out.Value(record.Int(v.Int()))
+		r.out.Int(v.Int())
 	}
 }
 
 func (r *reader) enum(enum protoreflect.EnumDescriptor, number protoreflect.EnumNumber) {
 	switch symbol := enum.Values().ByNumber(number); {
 	case enum.FullName() == "google.protobuf.NullValue":
-		r.out.Raw("null")
+		r.out.Null()
 	case symbol == nil:
-		r.out.Value(record.Int(int64(number)))
+		r.out.Int(int64(number))
 	default:
-		r.out.Value(record.String(string(symbol.Name())))
+		r.out.String(string(symbol.Name()))
 	}
 }

@@ -1,4 +1,4 @@
-// Package protobuf reads Protobuf as the JSON that it stands for, and writes
+// Package protobuf decodes Protobuf by its writer's schema, and writes
 // rows as Protobuf. Both begin with the registry's message indexes: a count,
 // and the positions that lead from a file to one of its messages, all zigzag
 // varints. A count of zero stands for the first message.
@@ -91,7 +91,7 @@ func open(path, text string) (protocompile.SearchResult, error) {
 		return protocompile.SearchResult{}, err
 	}
 	file = parsed.FileDescriptorProto()
-	settleMaps(file.MessageType)
+	normalizeMaps(file.MessageType)
 	return protocompile.SearchResult{Proto: file}, nil
 }
 
@@ -106,10 +106,10 @@ func nameForJSON(messages []*descriptorpb.DescriptorProto) {
 	}
 }
 
-// settleMaps handles both spellings of a map in a registry. The entry that
+// normalizeMaps handles both spellings of a map in a registry. The entry that
 // map<K, V> implies goes last, since message indexes count what the text
 // declares. One that is spelt out, which a compiler refuses, becomes an entry.
-func settleMaps(messages []*descriptorpb.DescriptorProto) {
+func normalizeMaps(messages []*descriptorpb.DescriptorProto) {
 	var declared, implied []*descriptorpb.DescriptorProto
 	for _, message := range messages {
 		if message.GetOptions().GetMapEntry() {
@@ -122,7 +122,7 @@ func settleMaps(messages []*descriptorpb.DescriptorProto) {
 				message.Options = &descriptorpb.MessageOptions{MapEntry: proto.Bool(option.GetIdentifierValue() == "true")}
 			}
 		}
-		settleMaps(message.NestedType)
+		normalizeMaps(message.NestedType)
 	}
 	copy(messages, append(declared, implied...))
 }

@@ -7,7 +7,7 @@ import (
 	"google.golang.org/protobuf/reflect/protoreflect"
 )
 
-// wellKnown writes a message that stands for a simpler value, and reports
+// wellKnown adds a message that stands for a simpler value, and reports
 // whether it was one. A schema may define anything under such a name, so the
 // fields are checked too.
 func (r *reader) wellKnown(m protoreflect.Message, depth int) bool {
@@ -20,9 +20,9 @@ func (r *reader) wellKnown(m protoreflect.Message, depth int) bool {
 	case name == "google.protobuf.Duration" && hasKinds(fields, int64s, int32s):
 		seconds := big.NewRat(get(1).Int(), 1e9)
 		digits, _ := seconds.FloatPrec()
-		r.out.Raw(seconds.Add(seconds, big.NewRat(get(0).Int(), 1)).FloatString(digits))
+		r.out.Number(seconds.Add(seconds, big.NewRat(get(0).Int(), 1)).FloatString(digits))
 	case name == "google.type.Date" && hasKinds(fields, int32s, int32s, int32s):
-		r.out.JSON = fmt.Appendf(r.out.JSON, `"%04d-%02d-%02dT00:00:00Z"`, get(0).Int(), get(1).Int(), get(2).Int())
+		r.out.String(fmt.Sprintf("%04d-%02d-%02dT00:00:00Z", get(0).Int(), get(1).Int(), get(2).Int()))
 	case name == "google.type.TimeOfDay" && hasKinds(fields, int32s, int32s, int32s, int32s):
 		r.out.Time(get(0).Int()*3600+get(1).Int()*60+get(2).Int(), get(3).Int())
 	case name == "confluent.type.Decimal" && hasKinds(fields, protoreflect.BytesKind, protoreflect.Uint32Kind, int32s):
@@ -31,7 +31,7 @@ func (r *reader) wellKnown(m protoreflect.Message, depth int) bool {
 		if field := m.WhichOneof(m.Descriptor().Oneofs().Get(0)); field != nil {
 			r.field(field, m.Get(field), depth)
 		} else {
-			r.out.Raw("null")
+			r.out.Null()
 		}
 	case wrappers[name] && fields.Len() == 1 && (fields.Get(0).Message() == nil || fields.Get(0).Cardinality() == protoreflect.Repeated):
 		r.field(fields.Get(0), get(0), depth)

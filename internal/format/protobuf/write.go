@@ -2,16 +2,13 @@ package protobuf
 
 import (
 	"encoding/binary"
-	"fmt"
 	"math"
 	"slices"
 	"strings"
 	"time"
 
 	"google.golang.org/protobuf/encoding/protowire"
-	"google.golang.org/protobuf/reflect/protoreflect"
 
-	"github.com/mullion/mullion/internal/format"
 	"github.com/mullion/mullion/record"
 )
 
@@ -20,82 +17,19 @@ const firstMessage = 0
 
 // A Writer is a format.BinaryWriter of message indexes and a message.
 type Writer struct {
-	shape   format.Shape
-	op      protowire.Number
-	numbers []protowire.Number
-	schema  string
+	// op is zero without an op field.
+	op protowire.Number
+	// positions says where each of the fields is in a row.
+	fields    []field
+	positions []int
+	schema    string
 }
 
-// NewWriter derives a file from a shape. The name is that of its rows.
-//
-// Fields keep the numbers that they had in the earlier schemas, and no number is
-// used twice. By position, a field that was added or dropped would give its
-// neighbours' values to old readers under the wrong names.
-func NewWriter(pkg, name string, shape format.Shape, earlier []*Schema) *Writer {
-	w := &Writer{shape: shape}
-	numbers := newNumbering(name, earlier)
-	var imports, envelope, fields string
-	if shape.OpField != "" {
-		w.op = numbers.of(shape.OpField)
-		fields = fmt.Sprintf("  string %s = %d;\n", shape.OpField, w.op)
-	}
-	for i, f := range shape.Fields {
-		w.numbers = append(w.numbers, numbers.of(f.Name))
-		fields += fmt.Sprintf("  %s %s = %d;\n", typeText(f.Type.Kind), f.Name, w.numbers[i])
-		if f.Type.Kind == record.KindTimestamp {
-			imports = "import \"google/protobuf/timestamp.proto\";\n\n"
-		}
-	}
-	if shape.Envelope {
-		envelope = fmt.Sprintf("message Envelope {\n  %s before = 1;\n  %[1]s after = 2;\n  string op = 3;\n}\n\n", name)
-	}
-	w.schema = fmt.Sprintf("syntax = \"proto3\";\npackage %s;\n\n%s%smessage %s {\n%s}\n", pkg, imports, envelope, name, fields)
-	return w
-}
-
-type numbering struct {
-	owners  map[protowire.Number]string
-	highest protowire.Number
-}
-
-func newNumbering(name string, earlier []*Schema) *numbering {
-	n := &numbering{owners: map[protowire.Number]string{}}
-	for _, s := range earlier {
-		message := s.file.Messages().ByName(protoreflect.Name(name))
-		for i := 0; message != nil && i < message.Fields().Len(); i++ {
-			field := message.Fields().Get(i)
-			n.owners[field.Number()], n.highest = string(field.Name()), max(n.highest, field.Number())
-		}
-	}
-	return n
-}
-
-func (n *numbering) of(field string) (number protowire.Number) {
-	for each, owner := range n.owners {
-		if owner == field {
-			number = max(number, each)
-		}
-	}
-	if number == 0 {
-		n.highest++
-		return n.highest
-	}
-	return number
-}
-
-func typeText(kind record.Kind) string {
-	switch kind {
-	case record.KindInt:
-		return "optional int64"
-	case record.KindDouble:
-		return "optional double"
-	case record.KindBool:
-		return "optional bool"
-	case record.KindTimestamp:
-		return ".google.protobuf.Timestamp"
-	default:
-		return "optional string"
-	}
+type field struct {
+	number protowire.Number
+	typ    record.Type
+	// nested are the fields of a row, be it the field's own type or that of its elements.
+	nested []field
 }
 
 // Schema returns the text of the file.
@@ -103,8 +37,9 @@ func (w *Writer) Schema() string { return w.schema }
 
 // AppendRow implements format.BinaryWriter.
 func (w *Writer) AppendRow(dst []byte, op record.Op, row record.Row) []byte {
-	if dst = append(dst, firstMessage); w.op != 0 {
-		dst = appendField(dst, w.op, record.String(op.String()))
+	dst = append(dst, firstMessage)
+	if w.op != 0 {
+		dst = appendString(dst, w.op, op.String())
 	}
 	return w.appendFields(dst, row)
 }
@@ -122,33 +57,93 @@ func (w *Writer) AppendEnvelope(dst []byte, before, after record.Row, op byte) [
 }
 
 func (w *Writer) appendFields(dst []byte, row record.Row) []byte {
-	for i, position := range w.shape.Positions {
-		dst = appendField(dst, w.numbers[i], row[position])
+	for i, position := range w.positions {
+		dst = w.fields[i].append(dst, row[position])
 	}
 	return dst
 }
 
-func appendField(dst []byte, number protowire.Number, v record.Value) []byte {
+// append leaves out a null. Protobuf does not tell a null array or map from an empty one.
+func (f *field) append(dst []byte, v record.Value) []byte {
 	switch v.Kind() {
 	case record.KindNull:
-		return dst
-	case record.KindInt:
-		return protowire.AppendVarint(protowire.AppendTag(dst, number, protowire.VarintType), uint64(v.Int()))
-	case record.KindBool:
-		return protowire.AppendVarint(protowire.AppendTag(dst, number, protowire.VarintType), protowire.EncodeBool(v.Bool()))
-	case record.KindDouble:
+	case record.KindArray:
+		for _, elem := range v.Elements() {
+			dst = f.appendSingle(dst, f.number, f.typ.Elem(), elem)
+		}
+	case record.KindMap:
+		for key, value := range v.Entries() {
+			dst = protowire.AppendTag(dst, f.number, protowire.BytesType)
+			start := len(dst)
+			if hasNativeKey(f.typ) {
+				dst = appendInt(dst, 1, key.Int())
+			} else {
+				dst = appendString(dst, 1, f.typ.KeyText(key))
+			}
+			dst = delimit(f.appendSingle(dst, 2, f.typ.Elem(), value), start)
+		}
+	default:
+		dst = f.appendSingle(dst, f.number, f.typ, v)
+	}
+	return dst
+}
+
+// appendSingle writes a value that is not an array or a map. A null, which only an
+// element can be, becomes its type's default: Protobuf's collections hold no nulls.
+func (f *field) appendSingle(dst []byte, number protowire.Number, t record.Type, v record.Value) []byte {
+	switch {
+	case t.Kind == record.KindInt || t.Kind == record.KindBool:
+		return appendInt(dst, number, v.Int())
+	case t.Kind == record.KindDouble && t.Bits() < 64:
+		dst = protowire.AppendTag(dst, number, protowire.Fixed32Type)
+		return protowire.AppendFixed32(dst, math.Float32bits(float32(v.Double())))
+	case t.Kind == record.KindDouble:
 		return protowire.AppendFixed64(protowire.AppendTag(dst, number, protowire.Fixed64Type), math.Float64bits(v.Double()))
+	case v.IsNull() || t.Kind == record.KindString || t.Kind == record.KindJSON:
+		return appendString(dst, number, v.Text())
 	}
 	dst = protowire.AppendTag(dst, number, protowire.BytesType)
+	return delimit(f.appendBody(dst, v), len(dst))
+}
+
+// appendBody writes what follows the length of a message, of bytes or of a decimal's string.
+func (f *field) appendBody(dst []byte, v record.Value) []byte {
 	switch v.Kind() {
+	case record.KindRow:
+		for i, value := range v.Elements() {
+			dst = f.nested[i].append(dst, value)
+		}
+		return dst
 	case record.KindTimestamp:
-		t := time.UnixMilli(v.Int())
-		return delimit(appendField(appendField(dst, 1, record.Int(t.Unix())), 2, record.Int(int64(t.Nanosecond()))), len(dst))
-	case record.KindDecimal:
-		return delimit(v.AppendText(dst), len(dst))
+		t := v.Time()
+		return appendInts(dst, t.Unix(), int64(t.Nanosecond()))
+	case record.KindDate:
+		year, month, day := time.UnixMilli(v.Int() * record.MillisPerDay).UTC().Date()
+		return appendInts(dst, int64(year), int64(month), int64(day))
+	case record.KindTime:
+		seconds := v.Int() / 1000
+		return appendInts(dst, seconds/3600, seconds/60%60, seconds%60, v.Int()%1000*1e6)
+	case record.KindBytes:
+		return append(dst, v.Bytes()...)
 	default:
-		return protowire.AppendString(dst, strings.ToValidUTF8(v.Text(), "\uFFFD"))
+		return v.AppendText(dst)
 	}
+}
+
+// appendInts writes the fields 1, 2, … of a message.
+func appendInts(dst []byte, values ...int64) []byte {
+	for i, n := range values {
+		dst = appendInt(dst, protowire.Number(i+1), n)
+	}
+	return dst
+}
+
+func appendInt(dst []byte, number protowire.Number, n int64) []byte {
+	return protowire.AppendVarint(protowire.AppendTag(dst, number, protowire.VarintType), uint64(n))
+}
+
+func appendString(dst []byte, number protowire.Number, text string) []byte {
+	return protowire.AppendString(protowire.AppendTag(dst, number, protowire.BytesType), strings.ToValidUTF8(text, "\uFFFD"))
 }
 
 // delimit puts its length before what was appended from start on.

@@ -5,7 +5,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/mullion/mullion/internal/format"
+	"github.com/mullion/mullion/internal/format/document"
 )
 
 // The bounds of the cache. A compiled schema takes some ten times its text.
@@ -25,7 +25,7 @@ const replicaLag = 5 * time.Second
 type schema struct {
 	id     int32
 	format string
-	read   func(into *format.View, data []byte) error
+	read   func(into *document.Tree, data []byte) error
 	// problem, if set, makes the records with this id bad. It reads on from "the value".
 	problem error
 	// missed is when the registry said that it lacks the schema, and zero for what cannot change.

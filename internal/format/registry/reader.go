@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/mullion/mullion/internal/format"
+	"github.com/mullion/mullion/internal/format/document"
 	"github.com/mullion/mullion/internal/kafka"
 )
 
@@ -71,7 +72,7 @@ func (r *Reader) Load(ctx context.Context, rec *kafka.Record) (err error) {
 }
 
 // Key implements format.BinaryReader. A key need not have the format of the values.
-func (r *Reader) Key(into *format.View, key []byte) (bool, error) {
+func (r *Reader) Key(into *document.Tree, key []byte) (bool, error) {
 	if _, ok := schemaID(key); !ok || !r.readsKeys {
 		return false, nil
 	}
@@ -82,7 +83,7 @@ func (r *Reader) Key(into *format.View, key []byte) (bool, error) {
 }
 
 // Value implements format.BinaryReader.
-func (r *Reader) Value(into *format.View, value []byte) error {
+func (r *Reader) Value(into *document.Tree, value []byte) error {
 	switch _, ok := schemaID(value); {
 	case len(value) == 0:
 		return errors.New("is empty")
@@ -96,7 +97,7 @@ func (r *Reader) Value(into *format.View, value []byte) error {
 	return r.value.decode(into, value)
 }
 
-func (s *schema) decode(into *format.View, wire []byte) error {
+func (s *schema) decode(into *document.Tree, wire []byte) error {
 	if err := s.read(into, wire[headerSize:]); err != nil {
 		return fmt.Errorf("%w (schema %d)", err, s.id)
 	}

@@ -2,7 +2,6 @@ package registry
 
 import (
 	"bytes"
-	"cmp"
 	"encoding/binary"
 	"encoding/hex"
 	"fmt"
@@ -21,6 +20,7 @@ import (
 
 	"github.com/mullion/mullion/config"
 	"github.com/mullion/mullion/internal/format"
+	"github.com/mullion/mullion/internal/format/document"
 	"github.com/mullion/mullion/internal/kafka"
 )
 
@@ -303,11 +303,12 @@ func TestBadIDsNeitherGrowTheCacheNorPushSchemasOut(t *testing.T) {
 
 func TestJSONPastTheLimitIsBad(t *testing.T) {
 	fake := newFake(t)
-	fake.SeedSchema("in", 1, 1, sr.Schema{Schema: `"string"`})
-	c := newConsumer(t, "url: "+fake.URL(), "source: {topics: in, format: avro, fields: {k: {type: string, from: key}, v: {type: string, from: value}}}")
-	escapes := wire(`#1 "` + strings.Repeat("\x01", format.MaxViewBytes/5) + `"`)
-	for _, r := range []kafka.Record{{Value: escapes}, {Key: escapes}} {
-		r.Value = []byte(cmp.Or(string(r.Value), string(wire(`#1 "a"`))))
+	fake.SeedSchema("in", 1, 1, sr.Schema{Schema: `{"type":"array","items":"string"}`})
+	fake.SeedSchema("in", 2, 2, sr.Schema{Schema: `{"type":"array","items":{"type":"enum","name":"E","symbols":["` + strings.Repeat("A", 1<<10) + `"]}}`})
+	c := newConsumer(t, "url: "+fake.URL(), "source: {topics: in, format: avro, fields: {k: {type: string, from: key}, v: {type: json, from: value}}}")
+	escapes := wire(`#1 1 "` + strings.Repeat("\x01", document.MaxJSONBytes/5) + `" 0`)
+	symbols := wire("#2 20000 " + strings.Repeat("0 ", 20001))
+	for _, r := range []kafka.Record{{Value: escapes}, {Value: symbols}, {Key: escapes, Value: wire("#1 0")}} {
 		if got := c.read(t, &r); !strings.Contains(got, "more than 16 MiB as JSON") {
 			t.Errorf("read %.100q", got)
 		}

@@ -10,6 +10,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/mullion/mullion/internal/format"
+	"github.com/mullion/mullion/internal/format/document"
 	"github.com/mullion/mullion/internal/kafka"
 	"github.com/mullion/mullion/record"
 )
@@ -61,13 +62,13 @@ func Text(v record.Value) string {
 }
 
 // Read is a format.BinaryReader of values.
-type Read func(into *format.View, data []byte) error
+type Read func(into *document.Tree, data []byte) error
 
 // Key implements format.BinaryReader.
-func (Read) Key(*format.View, []byte) (bool, error) { return false, nil }
+func (Read) Key(*document.Tree, []byte) (bool, error) { return false, nil }
 
 // Value implements format.BinaryReader.
-func (read Read) Value(into *format.View, data []byte) error { return read(into, data) }
+func (read Read) Value(into *document.Tree, data []byte) error { return read(into, data) }
 
 // RoundTrip demands that a source reads what a sink writes, with each changelog that says what it removes.
 func RoundTrip(t *testing.T, open func(format.Shape) (format.BinaryWriter, Read, error)) {

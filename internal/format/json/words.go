@@ -1,4 +1,4 @@
-package format
+package json
 
 import (
 	"encoding/binary"
@@ -19,7 +19,8 @@ func wordAt(text []byte, i int) uint64 { return binary.LittleEndian.Uint64(text[
 func plainEnd(text []byte, i int) int {
 	for ; i+8 <= len(text); i += 8 {
 		w := wordAt(text, i)
-		if special := (w | (w - ' '*eachByte) | ((w ^ '"'*eachByte) - eachByte) | ((w ^ '\\'*eachByte) - eachByte)) & highBits; special != 0 {
+		special := (w | (w - ' '*eachByte) | ((w ^ '"'*eachByte) - eachByte) | ((w ^ '\\'*eachByte) - eachByte)) & highBits
+		if special != 0 {
 			return i + bits.TrailingZeros64(special)/8
 		}
 	}
@@ -55,4 +56,27 @@ func eightDigits(text string) (n int64, ok bool) {
 	w = (w*10 + w>>8) & 0x00FF00FF00FF00FF
 	w = (w*100 + w>>16) & 0x0000FFFF0000FFFF
 	return int64(uint32(w*10000 + w>>32)), ok
+}
+
+// ParseDigits reads a number of digits alone that is too short to overflow. Most numbers are such.
+func ParseDigits(text string) (n int64, ok bool) {
+	const safeDigits = 18
+	if len(text) == 0 || len(text) > safeDigits {
+		return 0, false
+	}
+	for ; len(text) >= 8; text = text[8:] {
+		eight, ok := eightDigits(text)
+		if !ok {
+			return 0, false
+		}
+		n = n*1e8 + eight
+	}
+	for i := range len(text) {
+		digit := text[i] - '0'
+		if digit > 9 {
+			return 0, false
+		}
+		n = n*10 + int64(digit)
+	}
+	return n, true
 }

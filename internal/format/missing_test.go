@@ -50,14 +50,14 @@ func TestDecodersShareOneWarning(t *testing.T) {
 	source := newSource(t, SourceSpec{Fields: fields("rare int", "never int")})
 	decoders := []*Decoder{source.NewDecoder(warn), source.NewDecoder(warn)}
 	decode(decoders[0], unkeyed(`{"rare":1}`))
-	for i := range 3 * earlyRecords {
-		if due := i+1 >= earlyRecords; due != (len(warnings) == 1) {
+	for i := range 3 * sampledRecords {
+		if due := i+1 >= sampledRecords; due != (len(warnings) == 1) {
 			t.Fatalf("after %d records: %q", i+1, warnings)
 		}
 		decode(decoders[i%2], unkeyed(`{}`))
 	}
-	if !strings.HasPrefix(warnings[0], "field never ") || decoders[0].early || decoders[1].early {
-		t.Errorf("%q; still surveying: %t, %t", warnings, decoders[0].early, decoders[1].early)
+	if !strings.HasPrefix(warnings[0], "field never ") || decoders[0].sampling || decoders[1].sampling {
+		t.Errorf("%q; still sampling: %t, %t", warnings, decoders[0].sampling, decoders[1].sampling)
 	}
 }
 
@@ -66,13 +66,13 @@ func TestTheWarningWaitsForEveryTopic(t *testing.T) {
 	warn := func(message string) { warnings = append(warnings, message) }
 	source := newSource(t, SourceSpec{Topics: 2, Fields: fields("refund int", "never int")})
 	orders, refunds := source.NewDecoder(warn), source.NewDecoder(warn)
-	for range 2 * earlyRecords {
+	for range 2 * sampledRecords {
 		decode(orders, &kafka.Record{Topic: "orders", Value: []byte(`{}`)})
 	}
-	if len(warnings) > 0 || orders.early {
-		t.Fatalf("before any refund: %q; still surveying: %t", warnings, orders.early)
+	if len(warnings) > 0 || orders.sampling {
+		t.Fatalf("before any refund: %q; still sampling: %t", warnings, orders.sampling)
 	}
-	for range earlyRecordsOfEach {
+	for range sampledRecordsPerTopic {
 		decode(refunds, &kafka.Record{Topic: "refunds", Value: []byte(`{"refund":1}`)})
 	}
 	if len(warnings) != 1 || !strings.HasPrefix(warnings[0], "field never ") {
