@@ -86,6 +86,9 @@ func bindCountDistinct(call Signature) (Function, error) {
 func bindSum(call Signature) (Function, error) {
 	t := call.Args[0].Type
 	p := parameters{input: t}
+	if t.Kind != record.KindDecimal {
+		t = record.Type{Kind: t.Kind} // a sum outgrows a narrow type
+	}
 	switch t.Kind {
 	case record.KindDouble:
 		return inline[doubleSum](t, p), nil
@@ -137,7 +140,7 @@ func bindEndValue(direction int) Factory {
 }
 
 func holdsText(call Signature) bool {
-	return slices.ContainsFunc(call.Args, func(a Argument) bool { return a.Type.Kind == record.KindString || a.Type.Kind == record.KindJSON })
+	return slices.ContainsFunc(call.Args, func(a Argument) bool { return a.Type.Kind.VariableSize() })
 }
 
 func bindListagg(call Signature) (Function, error) {
@@ -157,6 +160,7 @@ func bindArrayAgg(call Signature) (Function, error) {
 }
 
 func bindList(call Signature, result record.Kind, p parameters) Function {
+	p.input = call.Args[0].Type
 	f := withViews[list](record.Type{Kind: result}, p)
 	f.retracts = call.Updating
 	return f

@@ -2,7 +2,6 @@ package aggregates
 
 import (
 	"errors"
-	"unsafe"
 
 	"github.com/mullion/mullion/record"
 )
@@ -14,19 +13,7 @@ type held struct {
 	text  []byte
 }
 
-func (h *held) set(v record.Value) {
-	if v.Kind() != record.KindString && v.Kind() != record.KindJSON {
-		h.value = v
-		return
-	}
-	h.text = append(h.text[:0], v.Text()...)
-	text := unsafe.String(unsafe.SliceData(h.text), len(h.text))
-	if v.Kind() == record.KindJSON {
-		h.value = record.JSON(text)
-	} else {
-		h.value = record.String(text)
-	}
-}
+func (h *held) set(v record.Value) { h.value, h.text = v.CloneInto(h.text) }
 
 func (h *held) result(*site) record.Value { return h.value }
 func (h *held) encode(dst []byte) []byte  { return record.AppendValue(dst, h.value) }

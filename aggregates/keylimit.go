@@ -35,7 +35,7 @@ func (s *Set) ChecksKeys() bool { return len(s.keyed) > 0 }
 
 // keyedBy notes that the function keeps values of a type as keys.
 func (f Function) keyedBy(t record.Type, keySize func(*site) int) Function {
-	if !t.Kind.Numeric() && t.Kind != record.KindTimestamp && t.Kind != record.KindBool {
+	if t.Kind.VariableSize() {
 		f.keySize = keySize
 	}
 	return f

@@ -16,9 +16,9 @@ func (a *list) result(c *site) record.Value {
 			text = append(text, c.separator...)
 		}
 		if empty = false; c.array {
-			text = storedValue(stored).AppendJSON(text)
+			text = c.input.AppendJSON(text, storedValue(stored))
 		} else {
-			text = storedValue(stored).AppendText(text)
+			text = c.input.AppendText(text, storedValue(stored))
 		}
 	}
 	// One huge list must not hold its memory for good, outside the state's budget.

@@ -133,8 +133,8 @@ func scalarSchema(t reflect.Type, tag reflect.StructTag) *schema {
 	case ByteSize:
 		s = spelt(`[\d.]+ *`+anyCase("([kmgtpe]i?)?b?"), "integer")
 	case FieldType:
-		s = spelt(anyCase(`string|int|double|bool|json|timestamp *(\( *[mun]?s *\))?|decimal *\([0-9 ]+,[0-9 ]+\)`))
-		s.Examples = []string{"string", "int", "double", "decimal(12,2)", "bool", "timestamp", "json"}
+		s = spelt(anyCase(fieldTypePattern))
+		s.Examples = []string{"string", "int", "double", "decimal(12,2)", "bool", "timestamp", "json", "array<string>"}
 	case Start:
 		s = spelt(`earliest|latest|\d{4}.*`, "integer")
 		s.Examples = []string{"earliest", "latest"}

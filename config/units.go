@@ -13,7 +13,6 @@ import (
 
 	"github.com/mullion/mullion/internal/duration"
 	"github.com/mullion/mullion/internal/suggest"
-	"github.com/mullion/mullion/record"
 )
 
 const (
@@ -24,7 +23,6 @@ const (
 var (
 	bareNumber   = regexp.MustCompile(`^[-+]?\d+(\.\d+)?$`)
 	calendarSpan = regexp.MustCompile(`^(\d{1,9})(w|mo)$`)
-	decimalType  = regexp.MustCompile(`^decimal\((\d{1,9}),(\d{1,9})\)$`)
 )
 
 // ParseDuration reads a duration as a pipeline file spells it: Go's, with days
@@ -124,59 +122,4 @@ func parseOrdering(text string, pos Position) (Ordering, error) {
 		return Ordering{}, fmt.Errorf(`%s is not a field with an optional asc or desc, such as "total desc"; compute anything else in a map first`, quote(text))
 	}
 	return Ordering{Field: Name{Text: words[0], Pos: pos}, Descending: strings.EqualFold(words[1], "desc")}, nil
-}
-
-var timestampUnits = map[string]time.Duration{
-	"timestamp": time.Millisecond, "timestamp(s)": time.Second, "timestamp(ms)": time.Millisecond,
-	"timestamp(us)": time.Microsecond, "timestamp(ns)": time.Nanosecond,
-}
-
-// foreignTypes are the names that SQL, Avro and JSON Schema give to the types.
-var foreignTypes = map[string]string{
-	"text": "string", "varchar": "string", "str": "string", "uuid": "string",
-	"integer": "int", "long": "int", "bigint": "int", "int32": "int", "int64": "int",
-	"float": "double", "float64": "double", "number": "double", "real": "double",
-	"boolean": "bool", "date": "timestamp", "datetime": "timestamp", "time": "timestamp",
-	"blob": "string", "bytes": "string", "object": "json", "array": "json", "map": "json",
-}
-
-func parseFieldType(text string) (FieldType, error) {
-	name := strings.ToLower(strings.ReplaceAll(text, " ", ""))
-	if unit, found := timestampUnits[name]; found {
-		return FieldType{Type: record.Type{Kind: record.KindTimestamp}, Unit: unit}, nil
-	}
-	if strings.HasPrefix(name, "decimal") || strings.HasPrefix(name, "numeric") {
-		return parseDecimalType(name)
-	}
-	var names []string
-	for kind := record.KindString; kind <= record.KindJSON; kind++ {
-		if name == kind.String() {
-			return FieldType{Type: record.Type{Kind: kind}}, nil
-		}
-		names = append(names, kind.String())
-	}
-	nearest, found := foreignTypes[name]
-	if !found {
-		nearest, found = suggest.Nearest(name, names)
-	}
-	switch {
-	case strings.HasPrefix(name, "timestamp("):
-		return FieldType{}, fmt.Errorf("unknown type %s; the unit of a timestamp is s, ms, us or ns", quote(text))
-	case found:
-		return FieldType{}, fmt.Errorf("unknown type %s; did you mean %q?", quote(text), nearest)
-	}
-	return FieldType{}, fmt.Errorf("unknown type %s; write %s", quote(text), either(names))
-}
-
-func parseDecimalType(name string) (FieldType, error) {
-	parts := decimalType.FindStringSubmatch(name)
-	if parts == nil {
-		return FieldType{}, fmt.Errorf("%s is not a type; a decimal gives its digits in all and after the point, as in decimal(12,2)", quote(name))
-	}
-	precision, _ := strconv.Atoi(parts[1])
-	scale, _ := strconv.Atoi(parts[2])
-	if precision < 1 || precision > record.MaxPrecision || scale > precision {
-		return FieldType{}, fmt.Errorf("%s is not possible; in decimal(p,s), p is from 1 to %d and s from 0 to p", name, record.MaxPrecision)
-	}
-	return FieldType{Type: record.DecimalType(precision, scale)}, nil
 }

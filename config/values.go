@@ -40,7 +40,7 @@ type Ordering struct {
 // record.KindNull if it was refused.
 type FieldType struct {
 	record.Type
-	// Unit is what a number counts in a timestamp field.
+	// Unit is what a number counts in a timestamp or a time, also a nested one.
 	Unit time.Duration
 }
 

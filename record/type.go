@@ -46,6 +46,11 @@ func (k Kind) Numeric() bool { return k == KindInt || k == KindDouble || k == Ki
 // Nested reports whether the kind is array, map or row.
 func (k Kind) Nested() bool { return k >= KindArray }
 
+// VariableSize reports whether values of the kind point to memory, of any length.
+func (k Kind) VariableSize() bool {
+	return k == KindString || k == KindJSON || k == KindBytes || k.Nested()
+}
+
 // A Type describes the values of a field. Every type admits null. Types are
 // compared with ==.
 //

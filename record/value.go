@@ -117,6 +117,15 @@ func (v Value) Clone() Value {
 	return v
 }
 
+// CloneInto is Clone with memory that the caller reuses. It overwrites buffer, and returns it, grown if need be.
+func (v Value) CloneInto(buffer []byte) (Value, []byte) {
+	if v.text != nil {
+		buffer = append(buffer[:0], v.Text()...)
+		v.text = unsafe.SliceData(buffer)
+	}
+	return v, buffer
+}
+
 // Size estimates the bytes of memory that the value takes.
 func (v Value) Size() int { return int(unsafe.Sizeof(v)) + len(v.Text()) }
 

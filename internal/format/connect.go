@@ -19,7 +19,7 @@ func (c *converter) fromConnect(d document.Datum, t *target, connect *debezium.T
 	case kind >= document.Array && t.Kind.Nested():
 		return c.fromContainer(d, t, connect)
 	case kind >= document.Array:
-	case connect.Form == debezium.Count:
+	case connect.Form == debezium.Count && kind == document.Literal:
 		return c.fromCount(d, t, connect)
 	case kind == document.String && (t.Kind != record.KindString || connect.Form == debezium.ScaledBytes):
 		return c.fromConnectString(d, t, connect)

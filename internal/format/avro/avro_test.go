@@ -82,40 +82,84 @@ func TestDepthIsThatOfJSON(t *testing.T) {
 	}
 }
 
-// plain turns what the library decodes into text that formattest.Text also gives.
-func plain(value any, t record.Type) string {
-	switch value := value.(type) {
+// fromLibrary turns what the library decodes into a value.
+func fromLibrary(t *rapid.T, decoded any, typ record.Type) record.Value {
+	switch decoded := decoded.(type) {
 	case nil:
-		return "null"
+		return record.Value{}
 	case time.Time:
-		return record.Timestamp(value.UnixMilli()).String()
-	case *big.Rat:
-		return value.FloatString(t.Scale)
+		if typ.Kind == record.KindDate {
+			return record.Date(decoded.UnixMilli() / record.MillisPerDay)
+		}
+		return typ.Timestamp(decoded.UnixMilli(), decoded.Nanosecond()%1e6)
+	case time.Duration:
+		return record.Time(decoded.Milliseconds())
+	case []byte:
+		return record.Bytes(decoded)
 	case float64:
-		return record.Double(value).String()
-	default:
-		return fmt.Sprint(value)
+		return record.Double(decoded)
+	case float32:
+		return record.Double(float64(decoded))
+	case *big.Rat:
+		return fromLibrary(t, decoded.FloatString(typ.Scale), typ)
+	case []any:
+		var elems []record.Value
+		for _, elem := range decoded {
+			elems = append(elems, fromLibrary(t, elem, typ.Elem()))
+		}
+		return record.Array(elems...)
+	case map[string]any:
+		var fields []record.Value
+		for _, f := range typ.Fields() {
+			fields = append(fields, fromLibrary(t, decoded[f.Name], f.Type))
+		}
+		if typ.Kind == record.KindRow {
+			return record.NestedRow(fields...)
+		}
+		var entries []record.Entry
+		for key, value := range decoded {
+			entries = append(entries, record.Entry{Key: fromLibrary(t, key, typ.Key()), Value: fromLibrary(t, value, typ.Elem())})
+		}
+		return record.Map(entries...)
 	}
+	v, err := format.ParseValue(fmt.Sprint(decoded), typ)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return v
 }
 
 func TestAnotherImplementationReadsWhatIsWritten(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		shape, row := formattest.Row(t)
+		if (format.Subject{Format: format.Avro, Shape: shape}).Check() != nil {
+			t.Skip("a timestamp has too many digits")
+		}
 		w := NewWriter("shop", "Value", shape)
 		var got map[string]any
 		if rest, err := library.MustParse(w.Schema()).Decode(w.AppendRow(nil, record.Insert, row), &got); err != nil || len(rest) > 0 {
 			t.Fatalf("%v, with %d bytes left", err, len(rest))
 		}
 		for i, f := range shape.Fields {
-			if text := plain(got[f.Name], f.Type); text != formattest.Text(row[i]) {
-				t.Fatalf("%s %s: wrote %s, and it read %s", f.Name, f.Type, row[i], text)
+			if read := fromLibrary(t, got[f.Name], f.Type); !read.Equal(row[i]) {
+				t.Fatalf("%s %s: wrote %s, and it read %s", f.Name, f.Type, row[i], read)
 			}
 		}
 	})
 }
 
+func BenchmarkDecode(b *testing.B) {
+	schema, err := Parse(`{"type":"record","name":"Bid","fields":[{"name":"auction","type":"long"},{"name":"bidder","type":"long"},
+		{"name":"price","type":{"type":"bytes","logicalType":"decimal","scale":2}},{"name":"channel","type":"string"},
+		{"name":"url","type":["null","string"]},{"name":"at","type":{"type":"long","logicalType":"timestamp-millis"}}]}`)
+	if err != nil {
+		b.Fatal(err)
+	}
+	formattest.Benchmark(b, schema.Read, datum(`1000042 2001 2 0x32c3 "Google" 1 "https://example.com/item.htm?query=1" 1704067200123`))
+}
+
 func TestRowsComeBack(t *testing.T) {
-	formattest.RoundTrip(t, func(shape format.Shape) (format.BinaryWriter, formattest.Read, error) {
+	formattest.RoundTrip(t, format.Avro, nil, func(shape format.Shape) (format.BinaryWriter, formattest.Read, error) {
 		w := NewWriter("shop", "Value", shape)
 		_, invalid := library.Parse(w.Schema())
 		schema, err := Parse(w.Schema())

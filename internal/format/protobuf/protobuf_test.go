@@ -121,8 +121,53 @@ func TestLimits(t *testing.T) {
 	}
 }
 
+// withoutNulls returns what Protobuf keeps of a field: a collection is never null, and holds no null.
+func withoutNulls(t record.Type, v record.Value) record.Value {
+	var values []record.Value
+	switch {
+	case t.Kind == record.KindArray:
+		for _, elem := range v.Elements() {
+			values = append(values, orDefault(t.Elem(), elem))
+		}
+		return record.Array(values...)
+	case t.Kind == record.KindMap:
+		var entries []record.Entry
+		for key, value := range v.Entries() {
+			entries = append(entries, record.Entry{Key: key, Value: orDefault(t.Elem(), value)})
+		}
+		return record.Map(entries...)
+	case v.Kind() == record.KindRow:
+		for i, f := range t.Fields() {
+			values = append(values, withoutNulls(f.Type, v.At(i)))
+		}
+		return record.NestedRow(values...)
+	}
+	return v
+}
+
+func orDefault(t record.Type, v record.Value) record.Value {
+	switch {
+	case !v.IsNull():
+		return withoutNulls(t, v)
+	case t.Kind == record.KindRow:
+		return withoutNulls(t, record.NestedRow())
+	case t.Kind == record.KindString, t.Kind == record.KindBytes, t.Kind == record.KindDecimal:
+		return must(format.ParseValue("", t))
+	case t.Kind == record.KindBool:
+		return record.Bool(false)
+	}
+	return must(format.ParseValue("0", t))
+}
+
+func BenchmarkDecode(b *testing.B) {
+	schema := must(Parse(`syntax = "proto3"; import "google/protobuf/timestamp.proto"; message Bid {
+		int64 auction = 1; int64 bidder = 2; string price = 3; string channel = 4; string url = 5; google.protobuf.Timestamp at = 6; }`, nil))
+	formattest.Benchmark(b, schema.Read, encode(schema,
+		`[0] auction: 1000042 bidder: 2001 price: "129.95" channel: "Google" url: "https://example.com/item.htm?query=1" at: {seconds: 1704067200}`))
+}
+
 func TestRowsComeBack(t *testing.T) {
-	formattest.RoundTrip(t, func(shape format.Shape) (format.BinaryWriter, formattest.Read, error) {
+	formattest.RoundTrip(t, format.Protobuf, withoutNulls, func(shape format.Shape) (format.BinaryWriter, formattest.Read, error) {
 		w := NewWriter("shop", "Value", shape, nil)
 		schema, err := Parse(w.Schema(), nil)
 		return w, schema.Read, err

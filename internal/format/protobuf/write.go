@@ -99,6 +99,8 @@ func (f *field) appendSingle(dst []byte, number protowire.Number, t record.Type,
 		return protowire.AppendFixed32(dst, math.Float32bits(float32(v.Double())))
 	case t.Kind == record.KindDouble:
 		return protowire.AppendFixed64(protowire.AppendTag(dst, number, protowire.Fixed64Type), math.Float64bits(v.Double()))
+	case v.IsNull() && t.Kind == record.KindDate:
+		v = record.Date(0) // the default, of year 0 and month 0, is no date
 	case v.IsNull() || t.Kind == record.KindString || t.Kind == record.KindJSON:
 		return appendString(dst, number, v.Text())
 	}

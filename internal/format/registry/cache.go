@@ -14,9 +14,9 @@ const (
 	cachedText    = 4 << 20
 )
 
-// absentFor is how long the registry's word that it lacks a schema holds. It
-// spares a request for each record, and a replica that lags soon knows better.
-const absentFor = time.Second
+// absenceTTL is how long the answer that a schema does not exist is cached. That
+// spares a request for each record, yet a replica that lagged is soon asked again.
+const absenceTTL = time.Second
 
 // replicaLag is how long a record may be ahead of the registry's replica that answers.
 const replicaLag = 5 * time.Second
@@ -26,24 +26,25 @@ type schema struct {
 	id     int32
 	format string
 	read   func(into *document.Tree, data []byte) error
-	// problem, if set, makes the records with this id bad. It reads on from "the value".
+	// problem, if set, makes the records with this id bad. It completes a sentence that begins "the value".
 	problem error
-	// missed is when the registry said that it lacks the schema, and zero for what cannot change.
-	missed time.Time
+	// absentAt is when the registry said that it lacks the schema, and zero for what cannot change.
+	absentAt time.Time
 	// size counts the text of the schema and its references.
 	size int
 }
 
-// premature reports whether the schema was missed too soon after a record was
-// written for that to count against the record. Counting from the record's own
-// time, a stream of bad ids costs a constant delay and no throughput.
+// premature reports whether the registry lacked the schema so soon after a record
+// was written that a lagging replica may be the cause. The record must then wait.
+// The wait is measured from the record's own time, so a stream of bad ids is
+// delayed by replicaLag in all, and not by that much for each record.
 func (s *schema) premature(written time.Time) bool {
-	return !s.missed.IsZero() && s.missed.Sub(written) < replicaLag && time.Until(written) < replicaLag
+	return !s.absentAt.IsZero() && s.absentAt.Sub(written) < replicaLag && time.Until(written) < replicaLag
 }
 
-// serves reports whether a record that was written at the given time can go by s, without asking again.
-func (s *schema) serves(written time.Time) bool {
-	return s.missed.IsZero() || time.Since(s.missed) <= absentFor && !s.premature(written)
+// validFor reports whether a record that was written at the given time may use s without a new request.
+func (s *schema) validFor(written time.Time) bool {
+	return s.absentAt.IsZero() || time.Since(s.absentAt) <= absenceTTL && !s.premature(written)
 }
 
 // A cache forgets the oldest schemas first.
@@ -58,7 +59,7 @@ type cache struct {
 func (c *cache) get(id int32, written time.Time) *schema {
 	c.mu.RLock()
 	defer c.mu.RUnlock()
-	if s := c.byID[id]; s != nil && s.serves(written) {
+	if s := c.byID[id]; s != nil && s.validFor(written) {
 		return s
 	}
 	return nil
@@ -77,7 +78,9 @@ func (c *cache) put(s *schema) {
 		// Ids that name nothing go first, so that garbage cannot push real schemas out.
 		c.drop(max(0, slices.IndexFunc(c.order, func(s *schema) bool { return s.problem != nil })))
 	}
-	c.byID[s.id], c.order, c.size = s, append(c.order, s), c.size+s.size
+	c.byID[s.id] = s
+	c.order = append(c.order, s)
+	c.size += s.size
 }
 
 func (c *cache) drop(i int) {

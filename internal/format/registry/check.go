@@ -24,14 +24,14 @@ func Check(ctx context.Context, registry *config.SchemaRegistry, sinks []Sink) (
 	defer c.Close()
 	findings, err = c.check(ctx, sinks)
 	err = c.explain(err)
-	if err != nil && !isRefusal(err) {
+	if err != nil && !isFatal(err) {
 		err = fmt.Errorf("cannot reach the schema registry at %s: %w", c.config.URL, err)
 	}
 	return findings, err
 }
 
 func (c *Client) check(ctx context.Context, sinks []Sink) ([]string, error) {
-	forbidden, err := c.greet(ctx)
+	forbidden, err := c.ping(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -60,12 +60,12 @@ func (c *Client) checkSubject(ctx context.Context, topic string, subject format.
 	if found, err := c.api.LookupSchema(ctx, subject.Name, text); !isAbsent(err) {
 		return fmt.Sprintf("subject %s holds the sink's schema, as version %d", subject.Name, found.Version), err
 	}
-	switch verdict, err := c.api.CheckCompatibility(sr.WithParams(ctx, sr.Verbose), subject.Name, allVersions, text); {
+	switch compatibility, err := c.api.CheckCompatibility(sr.WithParams(ctx, sr.Verbose), subject.Name, allVersions, text); {
 	case isAbsent(err):
 	case err != nil:
 		return "", err
-	case !verdict.Is:
-		return "", &incompatibleError{topic, subject.Name, fmt.Sprint(verdict.Messages)}
+	case !compatibility.Is:
+		return "", &incompatibleError{topic, subject.Name, fmt.Sprint(compatibility.Messages)}
 	}
 	indented := strings.ReplaceAll("\n"+strings.TrimSpace(text.Schema), "\n", "\n    ")
 	return "run will register under the subject " + subject.Name + ":" + indented, nil

@@ -4,9 +4,9 @@
 // A key or value in the wire format is a zero byte, the id of its schema in
 // four bytes, big-endian, and then its data.
 //
-// An answer is one of three things. Only the registry's own word that a schema
-// does not exist makes a record bad. A refusal that the configuration caused is
-// an error. All else, even a 404 from a proxy, is an outage, and is waited out.
+// An answer is one of three things. Only the registry's own error code for a
+// schema that does not exist makes a record bad. An error that the configuration
+// caused is fatal. All else, even a 404 from a proxy, is an outage, and is retried.
 package registry
 
 import (
@@ -45,9 +45,9 @@ type Client struct {
 	api       *sr.Client
 	transport *http.Transport
 	logger    *slog.Logger
-	// turn lets one task at a time ask, so that the others find its answer in the cache.
-	turn  chan struct{}
-	cache cache
+	// semaphore lets one task at a time ask, so that the others find its answer in the cache.
+	semaphore chan struct{}
+	cache     cache
 }
 
 // NewClient sends nothing yet. The files of the password and of the client's
@@ -62,13 +62,13 @@ func NewClient(c *config.SchemaRegistry, logger *slog.Logger) (*Client, error) {
 		encryption.GetClientCertificate = func(*tls.CertificateRequestInfo) (*tls.Certificate, error) {
 			renewed, err := c.TLS.Config()
 			if err != nil {
-				return nil, refusal("schema_registry." + err.Error())
+				return nil, fatalError("schema_registry." + err.Error())
 			}
 			return &renewed.Certificates[0], nil
 		}
 	}
 	transport := &http.Transport{Proxy: http.ProxyFromEnvironment, TLSClientConfig: encryption, IdleConnTimeout: time.Minute}
-	client := &Client{config: c, transport: transport, logger: logger, turn: make(chan struct{}, 1)}
+	client := &Client{config: c, transport: transport, logger: logger, semaphore: make(chan struct{}, 1)}
 	client.api, err = sr.NewClient(sr.URLs(c.URL), sr.UserAgent("mullion"), sr.PreReq(client.authenticate),
 		sr.HTTPClient(&http.Client{Transport: transport, Timeout: requestTimeout}))
 	return client, err
@@ -77,7 +77,7 @@ func NewClient(c *config.SchemaRegistry, logger *slog.Logger) (*Client, error) {
 func (c *Client) authenticate(request *http.Request) error {
 	password, err := c.config.Password.OrFile(c.config.PasswordFile)
 	if err != nil {
-		return refusal("schema_registry.password_file: " + err.Error())
+		return fatalError("schema_registry.password_file: " + err.Error())
 	}
 	if c.config.Username != "" {
 		request.SetBasicAuth(c.config.Username, password.Reveal())
@@ -85,8 +85,8 @@ func (c *Client) authenticate(request *http.Request) error {
 	return nil
 }
 
-// greet asks for the subjects, which every registry lists. A user who may not see them may still read schemas.
-func (c *Client) greet(ctx context.Context) (forbidden bool, err error) {
+// ping asks for the subjects, which every registry lists. A user who may not see them may still read schemas.
+func (c *Client) ping(ctx context.Context) (forbidden bool, err error) {
 	_, err = c.api.Subjects(ctx)
 	if answer, ok := errors.AsType[*sr.ResponseError](err); ok && answer.StatusCode == http.StatusForbidden {
 		return true, nil
@@ -97,22 +97,22 @@ func (c *Client) greet(ctx context.Context) (forbidden bool, err error) {
 // Close drops the idle connections.
 func (c *Client) Close() { c.transport.CloseIdleConnections() }
 
-// A refusal is an answer that asking again would not change.
-type refusal string
+// A fatalError is an answer that asking again would not change.
+type fatalError string
 
-func (r refusal) Error() string { return string(r) }
+func (e fatalError) Error() string { return string(e) }
 
-func isRefusal(err error) bool { return errors.As(err, new(refusal)) }
+func isFatal(err error) bool { return errors.As(err, new(fatalError)) }
 
-func (c *Client) refusef(format string, args ...any) error {
-	return refusal("the schema registry at " + c.config.URL + " " + fmt.Sprintf(format, args...))
+func (c *Client) fatalf(format string, args ...any) error {
+	return fatalError("the schema registry at " + c.config.URL + " " + fmt.Sprintf(format, args...))
 }
 
-// persist asks until it succeeds, is refused, or ctx ends.
-func (c *Client) persist(ctx context.Context, ask func() error) error {
+// retry asks until it succeeds, is refused, or ctx ends.
+func (c *Client) retry(ctx context.Context, ask func() error) error {
 	for failures := 0; ; failures++ {
 		err := c.explain(ask())
-		if err == nil || isRefusal(err) {
+		if err == nil || isFatal(err) {
 			return err
 		}
 		if ctx.Err() == nil {
@@ -124,32 +124,32 @@ func (c *Client) persist(ctx context.Context, ask func() error) error {
 	}
 }
 
-// explain words the error of a request, as a refusal if it is one. Every error
+// explain describes the error of a request, as a fatalError if it is one. Every error
 // leaves the client through it, and nothing else repeats the registry's words.
 func (c *Client) explain(err error) error {
 	if err == nil {
 		return nil
 	}
-	if refused, ok := errors.AsType[refusal](err); ok {
+	if refused, ok := errors.AsType[fatalError](err); ok {
 		return refused
 	}
 	if conflict, ok := errors.AsType[*incompatibleError](err); ok {
-		return c.refusef("refuses the schema of sink %s as incompatible with the subject %s: %.1000q. "+
+		return c.fatalf("refuses the schema of sink %s as incompatible with the subject %s: %.1000q. "+
 			"Give the fields their earlier types, write to another topic, or relax the subject's compatibility",
 			conflict.topic, conflict.subject, c.redact(conflict.reason))
 	}
 	if answer, ok := errors.AsType[*sr.ResponseError](err); ok {
-		return c.explainAnswer(answer)
+		return c.explainResponse(answer)
 	}
 	switch fault, cause := kafka.ClassifyTLS(err); fault {
 	case kafka.TLSUntrusted:
-		return c.refusef("has a certificate that is not trusted: %v. Check the url, and set schema_registry.tls.ca", cause)
+		return c.fatalf("has a certificate that is not trusted: %v. Check the url, and set schema_registry.tls.ca", cause)
 	case kafka.TLSRefused:
-		return c.refusef("refuses the connection: %v. Check the client certificate in schema_registry.tls.cert", cause)
+		return c.fatalf("refuses the connection: %v. Check the client certificate in schema_registry.tls.cert", cause)
 	case kafka.TLSNotSpoken:
-		return c.refusef("does not speak TLS. Write http:// in schema_registry.url")
+		return c.fatalf("does not speak TLS. Write http:// in schema_registry.url")
 	case kafka.TLSExpected:
-		return c.refusef("expects TLS. Write https:// in schema_registry.url")
+		return c.fatalf("expects TLS. Write https:// in schema_registry.url")
 	}
 	// Go quotes an answer that is not HTTP, and where a redirection leads.
 	if text := c.redact(err.Error()); text != err.Error() {
@@ -158,19 +158,19 @@ func (c *Client) explain(err error) error {
 	return err
 }
 
-func (c *Client) explainAnswer(answer *sr.ResponseError) error {
+func (c *Client) explainResponse(answer *sr.ResponseError) error {
 	switch status := answer.StatusCode; {
 	case status == http.StatusUnauthorized && c.config.Username == "":
-		return c.refusef("wants credentials (HTTP 401). Set schema_registry.username and password")
+		return c.fatalf("wants credentials (HTTP 401). Set schema_registry.username and password")
 	case status == http.StatusUnauthorized:
 		// Its words are left out, since they may repeat what was sent.
-		return c.refusef("refuses the credentials of user %q (HTTP 401). Check schema_registry.username and password", c.config.Username)
+		return c.fatalf("refuses the credentials of user %q (HTTP 401). Check schema_registry.username and password", c.config.Username)
 	case status == http.StatusForbidden:
-		return c.refusef("forbids %s %s (HTTP 403). Check schema_registry.username and password, and that user's rights", answer.Method, answer.URL)
+		return c.fatalf("forbids %s %s (HTTP 403). Check schema_registry.username and password, and that user's rights", answer.Method, answer.URL)
 	case status >= 500, status == http.StatusNotFound, status == http.StatusRequestTimeout, status == http.StatusTooManyRequests:
 		return fmt.Errorf("%s %s: HTTP %d: %.200q", answer.Method, answer.URL, status, c.redact(answer.Message))
 	}
-	return c.refusef("refuses %s %s (HTTP %d): %.1000q", answer.Method, answer.URL, answer.StatusCode, c.redact(answer.Error()))
+	return c.fatalf("refuses %s %s (HTTP %d): %.1000q", answer.Method, answer.URL, answer.StatusCode, c.redact(answer.Error()))
 }
 
 // redact takes the credentials out of an answer, since proxies may repeat a request's headers.

@@ -66,7 +66,7 @@ const (
 func TestTheAlertsOfAServerGoingDownAreAnOutage(t *testing.T) {
 	for alert, refused := range map[string]bool{internalError: false, userCanceled: false, handshakeFailure: true} {
 		c := newConsumer(t, "url: https://"+startRaw(t, alert), numberSource)
-		if _, err := Check(t.Context(), c.client.config, c.sinks); isRefusal(err) != refused || !strings.Contains(fmt.Sprint(err), "tls: ") {
+		if _, err := Check(t.Context(), c.client.config, c.sinks); isFatal(err) != refused || !strings.Contains(fmt.Sprint(err), "tls: ") {
 			t.Errorf("%q: %v", alert, err)
 		}
 	}

@@ -20,14 +20,15 @@ var errManyReferences = fmt.Errorf("it has more than %d references", maxReferenc
 
 // schema waits until it knows what an id stands for, in a record that was written at the given time.
 func (c *Client) schema(ctx context.Context, id int32, written time.Time) (found *schema, err error) {
-	err = c.persist(ctx, func() (err error) {
+	err = c.retry(ctx, func() (err error) {
 		select {
-		case c.turn <- struct{}{}:
-			defer func() { <-c.turn }()
+		case c.semaphore <- struct{}{}:
+			defer func() { <-c.semaphore }()
 		case <-ctx.Done():
 			return ctx.Err()
 		}
-		if found = c.cache.get(id, written); found != nil {
+		found = c.cache.get(id, written)
+		if found != nil {
 			return nil
 		}
 		if found, err = c.fetch(ctx, id); err != nil {
@@ -44,7 +45,7 @@ func (c *Client) schema(ctx context.Context, id int32, written time.Time) (found
 
 func (c *Client) fetch(ctx context.Context, id int32) (*schema, error) {
 	absent := func(what string) *schema {
-		return &schema{id: id, problem: fmt.Errorf("names the schema %d, %s", id, what), missed: time.Now()}
+		return &schema{id: id, problem: fmt.Errorf("names the schema %d, %s", id, what), absentAt: time.Now()}
 	}
 	if id <= 0 {
 		return &schema{id: id, problem: fmt.Errorf("names the schema %d, which is not an id", id)}, nil
@@ -58,8 +59,8 @@ func (c *Client) fetch(ctx context.Context, id int32) (*schema, error) {
 	case root.Schema == "":
 		return nil, fmt.Errorf("the answer for the id %d holds no schema", id)
 	}
-	g := gathering{client: c, seen: map[string]bool{}}
-	switch err := g.gather(ctx, root); {
+	refs := referenceSet{client: c, seen: map[string]bool{}}
+	switch err := refs.add(ctx, root); {
 	case isAbsent(err):
 		return absent("one of whose references the registry does not have"), nil
 	case errors.Is(err, errManyReferences):
@@ -67,60 +68,66 @@ func (c *Client) fetch(ctx context.Context, id int32) (*schema, error) {
 	case err != nil:
 		return nil, err
 	}
-	return g.compile(id, root), nil
+	return refs.compile(id, root), nil
 }
 
 func unreadable(id int32, cause error) error {
 	return fmt.Errorf("names the schema %d, which cannot be read: %.300q", id, cause.Error())
 }
 
-// A gathering collects references, each after those that it needs. Of two
+// A referenceSet collects references, each after those that it needs. Of two
 // versions under one name the first counts, as it does for the serializers.
-type gathering struct {
+type referenceSet struct {
 	client       *Client
 	seen         map[string]bool
 	names, texts []string
 }
 
-func (g *gathering) gather(ctx context.Context, s sr.Schema) error {
+func (refs *referenceSet) add(ctx context.Context, s sr.Schema) error {
 	for _, reference := range s.References {
-		if g.seen[reference.Name] {
+		if refs.seen[reference.Name] {
 			continue
 		}
-		if g.seen[reference.Name] = true; len(g.seen) > maxReferences {
+		refs.seen[reference.Name] = true
+		if len(refs.seen) > maxReferences {
 			return errManyReferences
 		}
 		// Records outlive the versions that they were written with.
-		found, err := g.client.api.SchemaByVersion(sr.WithParams(ctx, sr.ShowDeleted), reference.Subject, reference.Version)
+		found, err := refs.client.api.SchemaByVersion(sr.WithParams(ctx, sr.ShowDeleted), reference.Subject, reference.Version)
 		if err != nil {
 			return err
 		}
 		if found.Schema.Schema == "" {
 			return fmt.Errorf("the answer for the subject %q holds no schema", reference.Subject)
 		}
-		if err := g.gather(ctx, found.Schema); err != nil {
+		if err := refs.add(ctx, found.Schema); err != nil {
 			return err
 		}
-		g.names, g.texts = append(g.names, reference.Name), append(g.texts, found.Schema.Schema)
+		refs.names = append(refs.names, reference.Name)
+		refs.texts = append(refs.texts, found.Schema.Schema)
 	}
 	return nil
 }
 
-func (g *gathering) compile(id int32, root sr.Schema) *schema {
-	s, imports := &schema{id: id, size: len(root.Schema)}, map[string]string{}
-	for i, text := range g.texts {
-		s.size, imports[g.names[i]] = s.size+len(text), text
+func (refs *referenceSet) compile(id int32, root sr.Schema) *schema {
+	s := &schema{id: id, size: len(root.Schema)}
+	imports := map[string]string{}
+	for i, text := range refs.texts {
+		s.size += len(text)
+		imports[refs.names[i]] = text
 	}
 	var err error
 	switch root.Type {
 	case sr.TypeAvro:
 		var parsed *avro.Schema
-		parsed, err = avro.Parse(root.Schema, g.texts...)
-		s.format, s.read = config.Avro, parsed.Read
+		parsed, err = avro.Parse(root.Schema, refs.texts...)
+		s.format = config.Avro
+		s.read = parsed.Read
 	case sr.TypeProtobuf:
 		var parsed *protobuf.Schema
 		parsed, err = protobuf.Parse(root.Schema, imports)
-		s.format, s.read = config.Protobuf, parsed.Read
+		s.format = config.Protobuf
+		s.read = parsed.Read
 	default:
 		err = errors.New("it is neither Avro nor Protobuf")
 	}

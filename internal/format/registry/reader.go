@@ -19,7 +19,7 @@ type Reader struct {
 	format string
 	// readsKeys is set if keys in the wire format are decoded.
 	readsKeys bool
-	// key and value are the schemas of the record in hand.
+	// key and value are the schemas of the current record.
 	key, value *schema
 }
 
@@ -43,15 +43,15 @@ func schemaID(wire []byte) (id int32, ok bool) {
 	return int32(binary.BigEndian.Uint32(wire[1:])), true
 }
 
-// Ready reports whether the record's schemas are at hand.
+// Ready reports whether the record's schemas are cached.
 func (r *Reader) Ready(rec *kafka.Record) bool {
 	written := time.UnixMilli(rec.Timestamp)
-	return r.atHand(&r.value, rec.Value, written) && (!r.readsKeys || r.atHand(&r.key, rec.Key, written))
+	return r.cached(&r.value, rec.Value, written) && (!r.readsKeys || r.cached(&r.key, rec.Key, written))
 }
 
-func (r *Reader) atHand(held **schema, wire []byte, written time.Time) bool {
+func (r *Reader) cached(held **schema, wire []byte, written time.Time) bool {
 	id, ok := schemaID(wire)
-	if s := *held; !ok || s != nil && s.id == id && s.serves(written) {
+	if s := *held; !ok || s != nil && s.id == id && s.validFor(written) {
 		return true
 	}
 	*held = r.client.cache.get(id, written)
@@ -88,7 +88,8 @@ func (r *Reader) Value(into *document.Tree, value []byte) error {
 	case len(value) == 0:
 		return errors.New("is empty")
 	case !ok:
-		return fmt.Errorf("is not %s from a schema registry, which begins with a zero byte and an id: %s", r.format, format.Quote(string(value[:min(len(value), 256)])))
+		return fmt.Errorf("is not %s from a schema registry, which begins with a zero byte and an id: %s",
+			r.format, format.Quote(string(value[:min(len(value), 256)])))
 	case r.value.problem != nil:
 		return r.value.problem
 	case r.value.format != r.format:

@@ -279,7 +279,7 @@ func TestAnAbsentSchemaIsAskedForAgain(t *testing.T) {
 	c, r := newConsumer(t, "url: "+fake.URL(), numberSource), &kafka.Record{Value: wire("#1 7")}
 	before := c.read(t, r)
 	fake.SeedSchema("in", 1, 1, sr.Schema{Schema: numberSchema})
-	time.Sleep(absentFor)
+	time.Sleep(absenceTTL)
 	if after := c.read(t, r); !strings.HasPrefix(before, "bad:") || after != "+[7]" {
 		t.Errorf("read %s, and then %s", before, after)
 	}

@@ -32,7 +32,7 @@ type Sink struct {
 func (c *Client) Register(ctx context.Context, sources []Source, sinks []Sink) (map[*format.Sink]*format.Sink, error) {
 	// A wrong password must not wait for a source's first record. An outage may.
 	if slices.ContainsFunc(sources, func(s Source) bool { return config.InRegistry(s.Format) }) {
-		if _, err := c.greet(ctx); isRefusal(err) {
+		if _, err := c.ping(ctx); isFatal(err) {
 			return nil, err
 		}
 	}
@@ -44,7 +44,7 @@ func (c *Client) Register(ctx context.Context, sources []Source, sinks []Sink) (
 		var key, value format.BinaryWriter
 		for _, subject := range sink.Subjects {
 			var w *framed
-			if err := c.persist(ctx, func() (err error) {
+			if err := c.retry(ctx, func() (err error) {
 				w, err = c.register(ctx, sink.Topic, subject)
 				return err
 			}); err != nil {
@@ -66,7 +66,7 @@ func (c *Client) register(ctx context.Context, topic string, subject format.Subj
 	if err != nil {
 		return nil, err
 	}
-	// Looking first serves a user who may read the subject but not write it.
+	// Looking first validFor a user who may read the subject but not write it.
 	found, err := c.api.LookupSchema(ctx, subject.Name, text)
 	if isAbsent(err) {
 		found.ID, err = c.api.RegisterSchema(ctx, subject.Name, text, -1, -1)

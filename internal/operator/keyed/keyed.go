@@ -113,8 +113,8 @@ func (b *Base) WrapError(key []byte, err error) error {
 	terms := make([]string, len(b.Key))
 	for i, field := range b.Key {
 		v := r.Value()
-		text := v.String()
-		if v.Kind() == record.KindString || v.Kind() == record.KindJSON {
+		text := string(b.Input[field].Type.AppendText(nil, v))
+		if v.Kind().VariableSize() {
 			text = format.Quote(text)
 		}
 		terms[i] = b.Input[field].Name + "=" + text
