@@ -19,6 +19,7 @@ import (
 	"google.golang.org/protobuf/types/dynamicpb"
 
 	"github.com/mullion/mullion/internal/format"
+	"github.com/mullion/mullion/internal/format/document"
 	"github.com/mullion/mullion/internal/testutil/formattest"
 	"github.com/mullion/mullion/record"
 )
@@ -46,11 +47,11 @@ func encode(s *Schema, line string) []byte {
 }
 
 func view(s *Schema, data []byte) string {
-	var v format.View
+	var v document.Tree
 	if err := s.Read(&v, data); err != nil {
 		return "the value " + err.Error()
 	}
-	return string(v.JSON)
+	return string(v.Root().AppendJSON(nil))
 }
 
 // parseCase takes files, each followed by a line "--". The last may import the others as 0.proto, 1.proto, ….
@@ -120,8 +121,53 @@ func TestLimits(t *testing.T) {
 	}
 }
 
+// withoutNulls returns what Protobuf keeps of a field: a collection is never null, and holds no null.
+func withoutNulls(t record.Type, v record.Value) record.Value {
+	var values []record.Value
+	switch {
+	case t.Kind == record.KindArray:
+		for _, elem := range v.Elements() {
+			values = append(values, orDefault(t.Elem(), elem))
+		}
+		return record.Array(values...)
+	case t.Kind == record.KindMap:
+		var entries []record.Entry
+		for key, value := range v.Entries() {
+			entries = append(entries, record.Entry{Key: key, Value: orDefault(t.Elem(), value)})
+		}
+		return record.Map(entries...)
+	case v.Kind() == record.KindRow:
+		for i, f := range t.Fields() {
+			values = append(values, withoutNulls(f.Type, v.At(i)))
+		}
+		return record.NestedRow(values...)
+	}
+	return v
+}
+
+func orDefault(t record.Type, v record.Value) record.Value {
+	switch {
+	case !v.IsNull():
+		return withoutNulls(t, v)
+	case t.Kind == record.KindRow:
+		return withoutNulls(t, record.NestedRow())
+	case t.Kind == record.KindString, t.Kind == record.KindBytes, t.Kind == record.KindDecimal:
+		return must(format.ParseValue("", t))
+	case t.Kind == record.KindBool:
+		return record.Bool(false)
+	}
+	return must(format.ParseValue("0", t))
+}
+
+func BenchmarkDecode(b *testing.B) {
+	schema := must(Parse(`syntax = "proto3"; import "google/protobuf/timestamp.proto"; message Bid {
+		int64 auction = 1; int64 bidder = 2; string price = 3; string channel = 4; string url = 5; google.protobuf.Timestamp at = 6; }`, nil))
+	formattest.Benchmark(b, schema.Read, encode(schema,
+		`[0] auction: 1000042 bidder: 2001 price: "129.95" channel: "Google" url: "https://example.com/item.htm?query=1" at: {seconds: 1704067200}`))
+}
+
 func TestRowsComeBack(t *testing.T) {
-	formattest.RoundTrip(t, func(shape format.Shape) (format.BinaryWriter, formattest.Read, error) {
+	formattest.RoundTrip(t, format.Protobuf, withoutNulls, func(shape format.Shape) (format.BinaryWriter, formattest.Read, error) {
 		w := NewWriter("shop", "Value", shape, nil)
 		schema, err := Parse(w.Schema(), nil)
 		return w, schema.Read, err
@@ -168,12 +214,12 @@ func FuzzRead(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, choice uint8, data []byte) {
 		schema := schemas[int(choice)%len(schemas)]
-		var v format.View
+		var v document.Tree
 		if schema.Read(&v, data) != nil {
 			return
 		}
-		if again := view(schema, data); !json.Valid(v.JSON) || again != string(v.JSON) {
-			t.Fatalf("not JSON, or not the same twice:\n%.300s\n%.300s", v.JSON, again)
+		if again := view(schema, data); !json.Valid(v.Root().AppendJSON(nil)) || again != string(v.Root().AppendJSON(nil)) {
+			t.Fatalf("not JSON, or not the same twice:\n%.300s\n%.300s", v.Root().AppendJSON(nil), again)
 		}
 	})
 }
@@ -184,9 +230,9 @@ func FuzzParse(f *testing.F) {
 		f.Add(schema, []byte{firstMessage, 0x0a, 0})
 	}
 	f.Fuzz(func(t *testing.T, text string, data []byte) {
-		var v format.View
-		if schema, err := Parse(text, nil); err == nil && schema.Read(&v, data) == nil && !json.Valid(v.JSON) {
-			t.Fatalf("not JSON: %.300s", v.JSON)
+		var v document.Tree
+		if schema, err := Parse(text, nil); err == nil && schema.Read(&v, data) == nil && !json.Valid(v.Root().AppendJSON(nil)) {
+			t.Fatalf("not JSON: %.300s", v.Root().AppendJSON(nil))
 		}
 	})
 }
