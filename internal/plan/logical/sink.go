@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 
-	"github.com/mullion/mullion/config"
 	"github.com/mullion/mullion/internal/format"
 )
 
@@ -50,7 +49,9 @@ func opsOf[T Op](p *Pipeline) []T {
 func (s *Sink) Encoded() *format.Sink { return s.encoded }
 
 // Subjects lists where the schemas of its keys and values are registered, if they are Avro or Protobuf.
-func (s *Sink) Subjects() []format.Subject { return s.encoded.Subjects(s.Topic.Name, s.Format, s.KeyFormat) }
+func (s *Sink) Subjects() []format.Subject {
+	return s.encoded.Subjects(s.Topic.Name, s.Format, s.KeyFormat)
+}
 
 // Changelog returns how changes are written.
 func (s *Sink) Changelog() format.Changelog { return cmp.Or(s.Spec.Changelog, format.Append) }
