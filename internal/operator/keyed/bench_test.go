@@ -105,7 +105,7 @@ func benchmarkRetractTop(b *testing.B, rows, distinct int64) {
 		r.must(r.operator.Receive(&deletion))
 		add(i)
 	}
-	if r.tally.OrphanRetractions > 0 {
+	if r.counters.OrphanRetractions > 0 {
 		b.Fatal("retracted rows were not held")
 	}
 }

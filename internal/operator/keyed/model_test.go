@@ -25,7 +25,7 @@ type subject struct {
 	dropsDuplicates bool
 }
 
-func TestAgainstRecomputation(t *testing.T) {
+func subjects() map[string]subject {
 	subjects := map[string]subject{}
 	for _, input := range []subject{{}, {ttl: 6}, {updating: true}} {
 		for _, option := range []bool{false, true} {
@@ -39,8 +39,12 @@ func TestAgainstRecomputation(t *testing.T) {
 			}
 		}
 	}
+	return subjects
+}
+
+func TestAgainstRecomputation(t *testing.T) {
 	steps := rapid.SliceOfN(rapid.Uint64Min(1<<32), 400, 400)
-	for name, s := range subjects {
+	for name, s := range subjects() {
 		t.Run(name, func(t *testing.T) {
 			for seed := range 6 {
 				m := model{t: t, subject: s, rig: newRig(t, s.build)}
@@ -178,6 +182,10 @@ func (m *model) send(before, after record.Row) {
 	m.rig.must(m.rig.operator.Receive(&c))
 	clear(c.Old)
 	clear(c.New)
+	m.noteChange(before, after, c.NewTime)
+}
+
+func (m *model) noteChange(before, after record.Row, time int64) {
 	if before.Equal(after) {
 		return
 	}
@@ -186,24 +194,28 @@ func (m *model) send(before, after record.Row) {
 		m.input.held = slices.Delete(m.input.held, earliest, earliest+1)
 	}
 	if after != nil && (!m.dropsDuplicates || m.groups()[after[userField].String()] == nil) {
-		m.input.held = append(m.input.held, timedRow{after, c.NewTime})
+		m.input.held = append(m.input.held, timedRow{after, time})
 		m.input.passed = append(m.input.passed, after)
 	}
 }
 
 func (m *model) advance(watermark int64) {
 	kill := m.roll(3) == 0
-	m.rig.killAtRest = kill
+	m.rig.killAtYield = kill
 	m.rig.advance(watermark)
+	m.noteWatermark(watermark)
+	if kill {
+		m.commit()
+	}
+}
+
+func (m *model) noteWatermark(watermark int64) {
 	m.input.watermark = watermark
 	for user, rows := range m.groups() {
 		latest := slices.MaxFunc(rows, func(a, b timedRow) int { return cmp.Compare(a.time, b.time) })
 		if m.ttl > 0 && latest.time+m.ttl <= watermark {
 			m.input.held = slices.DeleteFunc(m.input.held, func(r timedRow) bool { return r.row[userField].String() == user })
 		}
-	}
-	if kill {
-		m.commit()
 	}
 }
 
@@ -216,8 +228,7 @@ func (m *model) groups() map[string][]timedRow {
 	return groups
 }
 
-func (m *model) check() {
-	var result []record.Row
+func (m *model) result() (result []record.Row) {
 	for _, group := range m.groups() {
 		var rows []record.Row
 		for _, r := range group {
@@ -226,10 +237,14 @@ func (m *model) check() {
 		result = append(result, m.query(rows)...)
 	}
 	if m.dropsDuplicates {
-		result = m.input.passed
+		return m.input.passed
 	}
+	return result
+}
+
+func (m *model) check() {
 	want := map[string]int{}
-	for _, row := range result {
+	for _, row := range m.result() {
 		want[text(row)]++
 	}
 	if !maps.Equal(m.rig.output.table, want) {

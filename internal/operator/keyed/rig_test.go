@@ -14,6 +14,7 @@ import (
 	"github.com/mullion/mullion/internal/operator/topn"
 	"github.com/mullion/mullion/internal/testutil/statestoretest"
 	"github.com/mullion/mullion/record"
+	"github.com/mullion/mullion/statestore"
 )
 
 // Every test's rows have these fields.
@@ -73,9 +74,9 @@ type rig struct {
 	harness  *statestoretest.Harness
 	build    builder
 	operator operator.Operator
-	tally    operator.Counters
-	// killAtRest makes the next Rest commit, and then kill the task.
-	killAtRest bool
+	counters operator.Counters
+	// killAtYield makes the next Yield commit, and then kill the task.
+	killAtYield bool
 	// log has the changes since it was last taken.
 	log []string
 
@@ -97,7 +98,7 @@ func newRig(tb statestoretest.TB, build builder) *rig {
 // open starts again from the last commit.
 func (r *rig) open() {
 	r.output = output{maps.Clone(r.committed.table), r.committed.watermark}
-	r.operator = r.build(operator.Env{Region: r.harness.Store.Region(1), Host: r, Watermark: r.output.watermark, Counters: &r.tally})
+	r.operator = r.build(operator.Env{Region: r.harness.Store.Region(1), Host: r, Watermark: r.output.watermark, Counters: &r.counters})
 }
 
 func (r *rig) must(err error) {
@@ -131,15 +132,27 @@ func (r *rig) advance(watermark int64) {
 }
 
 func (r *rig) Yield() error {
-	if !r.killAtRest {
+	if !r.killAtYield {
 		return nil
 	}
-	r.killAtRest = false
+	r.killAtYield = false
 	r.commit()
 	return errKilled
 }
 
-func (r *rig) Reject(_ *record.Change, cause error) error { return cause }
+func (r *rig) Reject(c *record.Change, cause error) error {
+	if !errors.Is(cause, statestore.ErrKeyTooLong) {
+		return cause
+	}
+	ofOld, ofNew := c.Ops()
+	if c.Old != nil {
+		r.log = append(r.log, fmt.Sprint("reject ", ofOld, " ", text(c.Old)))
+	}
+	if c.New != nil {
+		r.log = append(r.log, fmt.Sprint("reject ", ofNew, " ", text(c.New)))
+	}
+	return nil
+}
 
 func (r *rig) Late(c *record.Change) error {
 	r.log = append(r.log, "late "+text(c.New))
@@ -165,4 +178,9 @@ func (r *rig) Emit(c *record.Change) error {
 	return nil
 }
 
-func text(row record.Row) string { return strings.Trim(fmt.Sprint(row), "[]") }
+func text(row record.Row) string {
+	return strings.ReplaceAll(strings.Trim(fmt.Sprint(row), "[]"), tooLong, "LONG")
+}
+
+// tooLong is a string that makes a key too long. Stories write it as LONG.
+var tooLong = strings.Repeat("x", statestore.MaxKeyBytes)

@@ -16,7 +16,10 @@ import (
 	"github.com/mullion/mullion/statestore"
 )
 
-var highestFirst = []topn.Order{{Field: nField, Descending: true}}
+var (
+	highestFirst = []topn.Order{{Field: nField, Descending: true}}
+	byTag        = []topn.Order{{Field: tagField}}
+)
 
 // A story's lines are "command => what it emits or answers". A row is written user/n/tag.
 var stories = map[string]struct {
@@ -100,7 +103,7 @@ var stories = map[string]struct {
 		insert w/9/x 9  => late w 9 x
 		flush           => +I v 1 x 1
 		entries         => 0`},
-	"a dropped duplicate does not prolong its key": {deduplicateOf(dedup.Spec{Grouping: byUser(10)}), `
+	"a dropped duplicate does not refresh the ttl": {deduplicateOf(dedup.Spec{Grouping: byUser(10)}), `
 		insert a/1/x 0  => +I a 1 x
 		insert a/2/x 8  =>
 		watermark 9     =>
@@ -108,6 +111,41 @@ var stories = map[string]struct {
 		watermark 10    =>
 		insert a/4/x 11 => +I a 4 x
 		duplicates      => 2`},
+	"aggregate rejects a long group key": {aggregateOf(byUser(0), true, call("sum", nField, true)), `
+		insert LONG/1/x          => reject +I LONG 1 x
+		update LONG/1/x LONG/2/x => reject -U LONG 1 x, reject +U LONG 2 x
+		update LONG/2/x a/2/x    => reject -D LONG 2 x, +I a 2
+		update a/2/x LONG/2/x    => -D a 2, reject +I LONG 2 x
+		entries                  => 0
+		orphans                  => 0`},
+	"aggregate rejects a long value of max": {aggregateOf(byUser(0), true, call("sum", nField, true), call("max", tagField, true)), `
+		insert a/1/LONG          => reject +I a 1 LONG
+		entries                  => 0
+		insert a/2/x             => +I a 2 x
+		update a/1/LONG a/4/LONG => reject -U a 1 LONG, reject +U a 4 LONG
+		update a/4/LONG a/4/y    => reject -D a 4 LONG, -U a 2 x, +U a 6 y
+		update a/2/x a/2/LONG    => -U a 6 y, +U a 4 y, reject +I a 2 LONG
+		delete a/2/LONG          => reject -D a 2 LONG
+		delete a/4/y             => -D a 4 y
+		entries                  => 0`},
+	"top rejects long keys": {topOf(topn.Spec{Grouping: byUser(0), OrderBy: byTag, Limit: 2, Updating: true}), `
+		insert LONG/1/x       => reject +I LONG 1 x
+		insert a/1/LONG       => reject +I a 1 LONG
+		update a/1/LONG a/1/x => reject -D a 1 LONG, +I a 1 x
+		update a/1/x a/1/LONG => -D a 1 x, reject +I a 1 LONG
+		delete a/1/LONG       => reject -D a 1 LONG
+		entries               => 0
+		orphans               => 0`},
+	"top per window rejects long keys": {topOf(topn.Spec{Grouping: byUser(0), OrderBy: byTag, Limit: 2, PerWindow: true}), `
+		insert LONG/1/x 9 => reject +I LONG 1 x
+		insert a/1/LONG 9 => reject +I a 1 LONG
+		entries           => 0`},
+	"deduplicate rejects a long key, and keeps a long row": {deduplicateOf(dedup.Spec{Grouping: byUser(10), KeepLast: true}), `
+		insert LONG/1/x 0 => reject +I LONG 1 x
+		entries           => 0
+		insert a/1/LONG 0 => +I a 1 LONG
+		restart           =>
+		watermark 10      => -D a 1 LONG`},
 }
 
 func TestStories(t *testing.T) {
@@ -148,16 +186,16 @@ func (r *rig) run(words []string) {
 	case "entries":
 		r.log = []string{fmt.Sprint(r.harness.Entries())}
 	case "orphans":
-		r.log = []string{fmt.Sprint(r.tally.OrphanRetractions)}
+		r.log = []string{fmt.Sprint(r.counters.OrphanRetractions)}
 	case "duplicates":
-		r.log = []string{fmt.Sprint(r.tally.Duplicates)}
+		r.log = []string{fmt.Sprint(r.counters.Duplicates)}
 	default:
 		r.tb.Fatal("unknown command ", words[0])
 	}
 }
 
 func parseRow(word string) record.Row {
-	parts := strings.Split(word, "/")
+	parts := strings.Split(strings.ReplaceAll(word, "LONG", tooLong), "/")
 	n, _ := strconv.ParseInt(parts[1], 10, 64)
 	return record.Row{record.String(parts[0]), record.Int(n), record.String(parts[2])}
 }
@@ -177,6 +215,16 @@ func TestPartialsJoinTheRowsOfTheirGroup(t *testing.T) {
 	r.commit()
 	if got, want := strings.Join(r.log, ", "), "+I a 3 y, +I b 4 z"; got != want {
 		t.Errorf("got %q, want %q", got, want)
+	}
+}
+
+func TestAPartialWithALongKeyIsRejected(t *testing.T) {
+	r := newRig(t, aggregateOf(byUser(0), false, call("sum", nField, false)))
+	key := record.AppendValue(nil, record.String(tooLong))
+	r.must(r.operator.(operator.PartialReceiver).ReceivePartial(key, 0, &aggregates.Group{Rows: 2}))
+	r.commit()
+	if got, want := strings.Join(r.log, ", "), "reject +I LONG null null"; got != want || r.harness.Entries() > 0 {
+		t.Errorf("got %q and %d entries, want %q and none", got, r.harness.Entries(), want)
 	}
 }
 

@@ -30,12 +30,12 @@ func (host) Late(*record.Change) error { panic("a table has no windows") }
 
 // A fixture is a source of the fields id and v, with its index and table.
 type fixture struct {
-	tb     statestoretest.TB
-	store  *statestoretest.Harness
-	source *format.Source
-	output host
-	tally  operator.Counters
-	log    strings.Builder
+	tb       statestoretest.TB
+	store    *statestoretest.Harness
+	source   *format.Source
+	output   host
+	counters operator.Counters
+	log      strings.Builder
 
 	decoder *format.Decoder
 	first   operator.Operator
@@ -56,7 +56,7 @@ func newFixture(tb statestoretest.TB, changelog format.Changelog, primaryKey []i
 }
 
 func (f *fixture) open() {
-	env := operator.Env{Region: f.store.Store.Region(2), Host: f.output, Counters: &f.tally, Logger: slog.New(slog.NewTextHandler(&f.log, nil))}
+	env := operator.Env{Region: f.store.Store.Region(2), Host: f.output, Counters: &f.counters, Logger: slog.New(slog.NewTextHandler(&f.log, nil))}
 	f.first = New(f.source.Layout(), env)
 	if f.source.NeedsIndex() {
 		env.Region, env.Host = f.store.Store.Region(1), host(f.first.Receive)
@@ -133,8 +133,8 @@ func TestUnavailableValues(t *testing.T) {
 		{"2", event("c", "null", row(2, unavailable)), "+I [2 null]@5"},
 		{"3", event("u", "null", row(3, unavailable)), "+I [3 null]@6"},
 	})
-	if log := f.log.String(); f.tally.UnavailableValues != 2 || strings.Count(log, "REPLICA IDENTITY FULL") != 1 || !strings.Contains(log, "field=v") {
-		t.Errorf("counted %d, and logged %s", f.tally.UnavailableValues, log)
+	if log := f.log.String(); f.counters.UnavailableValues != 2 || strings.Count(log, "REPLICA IDENTITY FULL") != 1 || !strings.Contains(log, "field=v") {
+		t.Errorf("counted %d, and logged %s", f.counters.UnavailableValues, log)
 	}
 }
 
