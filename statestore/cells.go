@@ -18,7 +18,7 @@ type DerivingCodec[T any] interface {
 }
 
 // Cells are an operator's objects by key. They stay decoded in the cache, and
-// are encoded once per epoch in which they were edited.
+// are encoded once per commit interval in which they were edited.
 //
 // A pointer to a cell is valid until the store's next Trim or, if the cell was
 // edited, until the first Trim after the next Freeze.
@@ -92,7 +92,8 @@ func (c *Cells[T]) decoded(e *entry) *T {
 	}
 	loaded := &cell[T]{owner: c}
 	c.space.store.failDecoding(e.key, c.codec.Decode(e.raw, &loaded.value))
-	e.object, e.raw = loaded, nil
+	e.object = loaded
+	e.raw = nil
 	e.measure()
 	return &loaded.value
 }

@@ -71,7 +71,8 @@ func (rowCodec) Append(dst []byte, row record.Row) ([]byte, error) {
 }
 
 func (rowCodec) Decode(src []byte) (record.Row, error) {
-	r, row := record.NewReader(src), make(record.Row, 0, 4)
+	r := record.NewReader(src)
+	row := make(record.Row, 0, 4)
 	for r.More() {
 		row = append(row, r.Value())
 	}

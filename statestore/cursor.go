@@ -28,26 +28,46 @@ func (i item) raw() []byte {
 	return i.cold
 }
 
-// A cursor walks the live keys of [from, to) in the cache and in Pebble. It
-// holds nothing open, and sees every write, commit and eviction made meanwhile.
+// A cursor walks the live keys of [from, to), merging those in the cache with the cold ones in Pebble.
+//
+// The body of a loop over a cursor may write, commit and evict, as a firing that yields does. So the cursor holds
+// no iterator open, and each step returns the next key as the store has it at that moment. To spare most steps a
+// seek it reads ahead, and what it has read can go stale in two ways:
+//
+//   - A key that it has read is changed or deleted. That leaves an entry in the cache, and peek looks at the entry.
+//   - A key is added, or an entry leaves the cache, where peek would not notice. That raises the space's version,
+//     and the cursor reads again from behind the last key that it returned.
+//
+// Say it has read a, c and d, and has returned a. If c is deleted, peek finds c's entry not live and skips to d.
+// If b is added, the version differs, and the next read finds b.
+//
+// The first read takes one key, and each further one four times as many. So a seek pays for one key, as does a
+// loop that adds a key at each step, and a long scan pays one seek per maxLookAhead keys.
 type cursor struct {
-	space    *space
+	space *space
+	// [from, to) is the range that was left at the last read.
 	from, to string
 	reverse  bool
 
-	ahead   []item
-	next    int    // in ahead
-	version uint64 // of the space when ahead was read
-	passed  string // the last key that was consumed, if from and to lag behind it
-	whole   bool   // ahead reaches the end of the range
+	// ahead is what the last read found, in the order of the walk, and next is the index of the first not consumed.
+	ahead []item
+	next  int
+	// version is the space's at the last read.
+	version uint64
+	// reachesEnd is set if the range has no key beyond ahead.
+	reachesEnd bool
 }
 
 // scan yields the live keys of [from, to).
 func (sp *space) scan(from, to string, reverse bool) iter.Seq[item] {
 	return func(yield func(item) bool) {
 		c := cursor{space: sp, from: from, to: to, reverse: reverse}
-		for found, ok := c.peek(); ok && yield(found); found, ok = c.peek() {
-			c.consume()
+		for {
+			found, ok := c.peek()
+			if !ok || !yield(found) {
+				return
+			}
+			c.next++
 		}
 	}
 }
@@ -61,13 +81,14 @@ func (c *cursor) peek() (item, bool) {
 		case c.next < len(c.ahead):
 			found := &c.ahead[c.next]
 			if found.cached == nil {
+				// The key was cold, but may have been loaded, written or deleted since.
 				found.cached = c.space.entries.get(bytesOf(found.key))
 			}
 			if found.cached == nil || found.cached.live {
 				return *found, true
 			}
-			c.consume()
-		case c.whole:
+			c.next++
+		case c.reachesEnd:
 			return item{}, false
 		default:
 			c.read(min(max(4*len(c.ahead), 1), maxLookAhead))
@@ -76,142 +97,158 @@ func (c *cursor) peek() (item, bool) {
 	return item{}, false
 }
 
-// consume moves past the item that peek returned.
-func (c *cursor) consume() {
-	c.passed = c.ahead[c.next].key
-	c.next++
-}
-
-// read replaces the look-ahead with at most limit items.
+// read replaces the look-ahead with the next items: at most limit from the cache, and as many from Pebble.
+//
+// The look-ahead must have no holes. Whichever of the two stops at the limit may have more keys, so the other's
+// are of use only up to its last. With a limit of 2, cached keys b, f, g and cold keys a, c, d, the cache gives
+// b and f, Pebble a and c, and the look-ahead is a, b, c. Keeping f would skip d.
 func (c *cursor) read(limit int) {
-	sp := c.space
-	switch {
-	case c.passed == "":
-	case c.reverse:
-		c.to = c.passed
-	default:
-		c.from = successor(c.passed)
-	}
-	c.ahead, c.next, c.version, c.passed = c.ahead[:0], 0, sp.version, ""
+	c.dropConsumed()
+	c.version = c.space.version
+	c.readCached(limit)
+	c.reachesEnd = len(c.ahead) < limit
 
 	from, to := c.from, c.to
-	take := func(key string, e *entry) bool {
-		if from <= key && key < to {
-			c.ahead = append(c.ahead, item{key: key, cached: e})
-		}
-		return len(c.ahead) < limit && from <= key && key <= to
-	}
-	if c.reverse {
-		sp.tree.Descend(to, take)
-	} else {
-		sp.tree.Ascend(from, take)
-	}
-	c.whole = len(c.ahead) < limit
 	switch {
-	case c.whole:
+	case c.reachesEnd:
 	case c.reverse:
 		from = c.ahead[limit-1].key
 	default:
 		to = c.ahead[limit-1].key
 	}
-	if from <= sp.coldMax {
-		c.mergeCold(from, min(to, successor(sp.coldMax)), limit)
+	if coldMax := c.space.coldMax; from <= coldMax {
+		c.mergeCold(from, min(to, successor(coldMax)), limit)
+	}
+}
+
+// dropConsumed narrows the range to what lies beyond the keys that were consumed, and empties the look-ahead.
+func (c *cursor) dropConsumed() {
+	switch {
+	case c.next == 0:
+	case c.reverse:
+		c.to = c.ahead[c.next-1].key
+	default:
+		c.from = successor(c.ahead[c.next-1].key)
+	}
+	c.ahead = c.ahead[:0]
+	c.next = 0
+}
+
+func (c *cursor) readCached(limit int) {
+	take := func(key string, e *entry) (more bool) {
+		if c.from <= key && key < c.to {
+			c.ahead = append(c.ahead, item{key: key, cached: e})
+		}
+		// A descent starts at c.to itself if the tree has it. That key is outside the range, but the next may be in.
+		return len(c.ahead) < limit && c.from <= key && key <= c.to
+	}
+	if c.reverse {
+		c.space.tree.Descend(c.to, take)
+	} else {
+		c.space.tree.Ascend(c.from, take)
 	}
 }
 
 // mergeCold adds the first cold items of [from, to) to the cached ones.
 func (c *cursor) mergeCold(from, to string, limit int) {
-	walk := coldWalk{space: c.space, reverse: c.reverse, items: c.ahead, room: limit, roomBytes: maxLookAheadBytes}
-	walk.run(from, to)
-	if len(walk.items) == len(c.ahead) {
+	cold := coldReader{space: c.space, reverse: c.reverse, items: c.ahead, room: limit, roomBytes: maxLookAheadBytes}
+	cold.readAroundGaps(from, to)
+	if len(cold.items) == len(c.ahead) {
 		return
 	}
-	lastCold := walk.items[len(walk.items)-1].key
-	c.ahead = walk.items
+	lastCold := cold.items[len(cold.items)-1].key
+	c.ahead = cold.items
 	slices.SortFunc(c.ahead, func(a, b item) int {
 		if c.reverse {
 			a, b = b, a
 		}
 		return strings.Compare(a.key, b.key)
 	})
-	if walk.full() {
+	if cold.full() {
 		// More cold keys may come before the cached ones beyond this.
 		c.ahead = c.ahead[:1+slices.IndexFunc(c.ahead, func(i item) bool { return i.key == lastCold })]
-		c.whole = false
+		c.reachesEnd = false
 	}
 }
 
-// A coldWalk collects cold items from Pebble, around the space's gaps.
-type coldWalk struct {
+// A coldReader appends cold items from Pebble to a list, until it has no room. It does not cache them.
+type coldReader struct {
 	space           *space
 	reverse         bool
 	items           []item
 	room, roomBytes int
 }
 
-func (w *coldWalk) full() bool { return w.room == 0 || w.roomBytes <= 0 }
+func (r *coldReader) full() bool { return r.room == 0 || r.roomBytes <= 0 }
 
-func (w *coldWalk) run(from, to string) {
-	for from < to && !w.full() {
-		if w.reverse {
-			gapFrom, gapTo, found := w.space.gaps.behind(to)
+// readAroundGaps reads [from, to), and seeks past each gap in it. Where no gap is left, an empty one at the end
+// of the range stands in.
+func (r *coldReader) readAroundGaps(from, to string) {
+	for from < to && !r.full() {
+		if r.reverse {
+			next, found := r.space.gaps.lastStartingBefore(to)
 			if !found {
-				gapFrom, gapTo = from, from
+				next = gap{from, from}
 			}
-			w.stretch(max(from, gapTo), to)
-			to = gapFrom
+			r.readRange(max(from, next.to), to)
+			to = next.from
 		} else {
-			gapFrom, gapTo, found := w.space.gaps.ahead(from)
+			next, found := r.space.gaps.firstEndingAfter(from)
 			if !found {
-				gapFrom, gapTo = to, to
+				next = gap{to, to}
 			}
-			w.stretch(from, min(to, gapFrom))
-			from = gapTo
+			r.readRange(from, min(to, next.from))
+			from = next.to
 		}
 	}
 }
 
-// stretch walks a range that holds no gap, and records those that it finds.
-func (w *coldWalk) stretch(from, to string) {
+// readRange reads a range that overlaps no known gap, and records the gaps that it finds between cold keys.
+func (r *coldReader) readRange(from, to string) {
 	if from >= to {
 		return
 	}
-	sp, s := w.space, w.space.store
+	sp, s := r.space, r.space.store
 	it := s.diskRange(from, to)
 	if it == nil {
 		return
 	}
 	start, step := it.First, it.Next
-	if w.reverse {
+	if r.reverse {
 		start, step = it.Last, it.Prev
 	}
 	it.ResetStats()
 	for valid := start(); s.positioned(it, valid); valid = step() {
 		key := it.Key()[len(s.prefix):]
 		if sp.entries.get(key) != nil {
-			continue
+			continue // The cache overrides Pebble, with a newer value or a deletion.
 		}
 		found := item{key: string(key)}
 		found.cold = s.valueAt(it, bytesOf(found.key))
-		w.items, w.room, w.roomBytes = append(w.items, found), w.room-1, w.roomBytes-len(key)-len(found.cold)
-		if w.reverse {
-			w.noteGap(it, successor(found.key), to)
+		r.items = append(r.items, found)
+		r.room--
+		r.roomBytes -= len(found.key) + len(found.cold)
+		if r.reverse {
+			r.noteGap(it, gap{successor(found.key), to})
 			to = found.key
 		} else {
-			w.noteGap(it, from, found.key)
+			r.noteGap(it, gap{from, found.key})
 			from = successor(found.key)
 		}
-		if w.full() {
+		if r.full() {
 			return
 		}
 	}
-	w.noteGap(it, from, to)
+	r.noteGap(it, gap{from, to})
 }
 
-func (w *coldWalk) noteGap(it *pebble.Iterator, from, to string) {
+// noteGap remembers a range that the iterator has just crossed with no cold key, if that took many steps. The
+// iterator hides tombstones, so only its statistics tell how many it has stepped over.
+func (r *coldReader) noteGap(it *pebble.Iterator, crossed gap) {
 	stats := it.Stats()
-	if stats.ForwardStepCount[pebble.InternalIterCall]+stats.ReverseStepCount[pebble.InternalIterCall] >= gapWorthKeeping {
-		w.space.gaps.add(from, to)
+	steps := stats.ForwardStepCount[pebble.InternalIterCall] + stats.ReverseStepCount[pebble.InternalIterCall]
+	if steps >= gapWorthKeeping {
+		r.space.gaps.add(crossed)
 	}
 	it.ResetStats()
 }

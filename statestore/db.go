@@ -65,7 +65,8 @@ func Open(dir string, o Options) (*DB, error) {
 	// The rest of the budget is for Pebble, and headroom for the collector.
 	db := &DB{cacheBudget: o.Memory * 45 / 100}
 	var err error
-	if db.pebble, err = pebble.Open(dir, db.pebbleOptions(o)); err != nil {
+	db.pebble, err = pebble.Open(dir, db.pebbleOptions(o))
+	if err != nil {
 		return nil, err
 	}
 	if err := db.checkVersion(); err != nil {
@@ -121,7 +122,8 @@ func (db *DB) Usage() (disk, cache int64) {
 
 // Reads count how often state was at hand, and how often not, since the DB was opened.
 type Reads struct {
-	// Hits are the lookups that the stores' caches answered, and Misses the lookups and seeks that they passed on to Pebble.
+	// Hits are the lookups that the stores' caches answered, and Misses the lookups and seeks that they passed
+	// on to Pebble.
 	Hits, Misses int64
 	// BlockHits are the blocks that Pebble found in its own cache, and BlockMisses those that it read from files.
 	BlockHits, BlockMisses int64
@@ -186,7 +188,8 @@ func (db *DB) Tasks() ([]TaskID, error) {
 	var tasks []TaskID
 	for next := TaskID(0); it.SeekGE(next.prefix()); {
 		task := TaskID(binary.BigEndian.Uint64(it.Key()[1:]))
-		tasks, next = append(tasks, task), task+1
+		tasks = append(tasks, task)
+		next = task + 1
 	}
 	return tasks, it.Close()
 }

@@ -24,7 +24,8 @@ func (s *Store) diskGet(key []byte) (value []byte, found bool) {
 	s.db.misses.Add(1)
 	if s.points == nil {
 		// Unlike Get, an iterator can use the bottom level's bloom filters.
-		if s.points = s.newIterator(&pebble.IterOptions{UseL6Filters: true}); s.points == nil {
+		s.points = s.newIterator(&pebble.IterOptions{UseL6Filters: true})
+		if s.points == nil {
 			return nil, false
 		}
 	}
@@ -39,7 +40,8 @@ func (s *Store) diskGet(key []byte) (value []byte, found bool) {
 func (s *Store) diskRange(from, to string) *pebble.Iterator {
 	s.db.misses.Add(1)
 	if s.ranges == nil {
-		if s.ranges = s.newIterator(nil); s.ranges == nil {
+		s.ranges = s.newIterator(nil)
+		if s.ranges == nil {
 			return nil
 		}
 	}
@@ -90,7 +92,7 @@ func (s *Store) valueAt(it *pebble.Iterator, key []byte) []byte {
 		return bytes.Clone(r.Rest())
 	}
 	var value []byte
-	for part, parts := uint64(0), r.Uint(); part < parts; part++ {
+	for part := range r.Uint() {
 		e := s.parts.find(s.partKey(key, part))
 		if e == nil {
 			s.fail(fmt.Errorf("%w: the entry %.64q lacks part %d", errCorrupt, key, part))

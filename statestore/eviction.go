@@ -2,12 +2,12 @@ package statestore
 
 import "slices"
 
-// An evictionQueue holds every live entry that is not pinned, oldest first,
-// among others that have changed since they joined. Evicting in order of age
+// An evictionQueue holds every live entry that is not pinned, oldest first.
+// It may also hold entries that were pinned or deleted after they joined. Evicting in order of age
 // keeps coldMax low where keys rise, so that new ones cost no read.
 type evictionQueue struct {
 	entries []*entry
-	// kept is its length when it was last weeded.
+	// kept is its length when it was last filtered.
 	kept int
 }
 
@@ -15,7 +15,8 @@ func (q *evictionQueue) add(e *entry) {
 	if e.queued {
 		return
 	}
-	e.queued, q.entries = true, append(q.entries, e)
+	e.queued = true
+	q.entries = append(q.entries, e)
 	// A store that is never short of memory would otherwise hold on to all that it has deleted.
 	if len(q.entries) > 2*q.kept+1024 {
 		q.entries = slices.DeleteFunc(q.entries, func(e *entry) bool {
@@ -26,8 +27,10 @@ func (q *evictionQueue) add(e *entry) {
 	}
 }
 
-func (q *evictionQueue) pop() (e *entry) {
-	e, q.entries[0], q.entries = q.entries[0], nil, q.entries[1:]
+func (q *evictionQueue) pop() *entry {
+	e := q.entries[0]
+	q.entries[0] = nil
+	q.entries = q.entries[1:]
 	e.queued = false
 	return e
 }
@@ -37,8 +40,10 @@ func (q *evictionQueue) pop() (e *entry) {
 func (s *Store) evictDownTo(target int64) bool {
 	q := &s.memory.evictable
 	for s.memory.used() > target && len(q.entries) > 0 {
-		switch e := q.pop(); {
+		e := q.pop()
+		switch {
 		case e.pinned() || !e.live:
+			// Persist queues a pinned entry again.
 		case e.recentlyUsed:
 			e.recentlyUsed = false
 			q.add(e)

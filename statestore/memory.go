@@ -3,7 +3,7 @@ package statestore
 // memory is a store's account of its share of the cache budget, in bytes.
 type memory struct {
 	cached  int64 // all entries
-	dirty   int64 // those of the current epoch
+	dirty   int64 // those changed in this commit interval
 	derived int64 // the part of dirty that is not stored
 	encoded int64 // values that were frozen since Pebble was last written
 	// reported is what the DB's total holds of this store.
@@ -12,7 +12,7 @@ type memory struct {
 	exhausted bool
 	// measured counts the dirty entries whose size was taken after their first edit.
 	measured int
-	// pendingKept is the length of the pending list when it was last weeded.
+	// pendingKept is the length of the pending list when it was last filtered.
 	pendingKept int
 	evictable   evictionQueue
 }
@@ -37,24 +37,25 @@ func (s *Store) limit() int64 {
 // Share divides a budget equally among the open stores of the DB.
 func (s *Store) Share(budget int64) int64 { return budget / s.db.stores.Load() }
 
-// Full reports whether the epoch should end before more work is done.
+// Full reports whether the task should commit before more work is done.
 func (s *Store) Full() bool {
 	m := &s.memory
 	if m.dirty <= minChangeset {
 		return false
 	}
-	// What is derived adds nothing to a commit. It only cannot be evicted, and may be half of a cache that just fits.
+	// Derived memory adds nothing to a commit, so it counts only toward the second bound, which keeps
+	// pinned entries from filling the cache.
 	limit := s.limit()
 	return m.dirty-m.derived > max(min(limit*2/5, maxChangeset), minChangeset) || m.dirty > limit*3/5
 }
 
 // Grew notes that a cell under Edit has taken more memory. A cell is measured
-// only when it is first edited and when it is frozen, so without this an epoch
+// only when it is first edited and when it is frozen, so without this a changeset
 // could outgrow its budget unseen.
 func (r Region) Grew(bytes int) { r.store.memory.dirty += int64(bytes) }
 
 // Trim brings the cache back within its share of the budget. It invalidates
-// pointers to cells, other than those that were edited in this epoch.
+// pointers to cells, other than those that were edited since the last Freeze.
 func (s *Store) Trim() {
 	m := &s.memory
 	for ; m.measured < len(s.dirty); m.measured++ {

@@ -41,7 +41,7 @@ func (s *Store) scopeKey(sp *space, id ScopeID) []byte {
 	return record.AppendUint(sp.fullKey(nil), uint64(id))
 }
 
-// allocate gives the scope an id. Ids are never reused, so a dropped scope's entries can be swept at leisure.
+// allocate gives the scope an id. Ids are never reused, so a dropped scope's entries can be swept later.
 func (s Scope) allocate() {
 	if s.empty() {
 		s.store.lastScope++
@@ -101,35 +101,43 @@ const sweepSlice = 256
 
 // DropScope deletes a scope, whose id must not be used again. Entries beyond the first few are left to Sweep.
 func (r Region) DropScope(id ScopeID) {
-	if s := r.store; id != 0 && !s.sweepScope(id) {
-		s.trash.put(s.scopeKey(s.trash, id), nil, nil)
-		s.hasTrash = true
+	if id == 0 {
+		return
+	}
+	s := r.store
+	emptied := s.sweepScope(id)
+	if !emptied {
+		s.droppedScopes.put(s.scopeKey(s.droppedScopes, id), nil, nil)
+		s.hasDroppedScopes = true
 	}
 }
 
 // Sweep deletes a few entries of dropped scopes, and reports whether there were any.
 func (s *Store) Sweep() bool {
-	if !s.hasTrash {
+	if !s.hasDroppedScopes {
 		return false
 	}
-	for found := range s.trash.scan(s.trash.prefix, s.trash.end, false) {
-		r := record.NewReader(bytesOf(found.key[len(s.trash.prefix):]))
-		if s.sweepScope(ScopeID(r.Uint())) {
-			s.trash.delete(bytesOf(found.key))
+	for found := range s.droppedScopes.scan(s.droppedScopes.prefix, s.droppedScopes.end, false) {
+		r := record.NewReader(bytesOf(found.key[len(s.droppedScopes.prefix):]))
+		emptied := s.sweepScope(ScopeID(r.Uint()))
+		if emptied {
+			s.droppedScopes.delete(bytesOf(found.key))
 		}
 		return true
 	}
-	s.hasTrash = false
+	s.hasDroppedScopes = false
 	return false
 }
 
-// sweepScope reports whether it left the scope empty.
+// sweepScope deletes a slice of a scope's entries, and reports whether it left the scope empty.
 func (s *Store) sweepScope(id ScopeID) bool {
-	prefix, deleted := s.scopeKey(s.views, id), 0
+	prefix := s.scopeKey(s.views, id)
+	deleted := 0
 	for found := range s.views.scan(string(prefix), prefixEnd(prefix), false) {
-		if deleted++; deleted > sweepSlice {
+		if deleted == sweepSlice {
 			return false
 		}
+		deleted++
 		s.views.delete(bytesOf(found.key))
 	}
 	return true

@@ -7,60 +7,38 @@ import (
 	"github.com/tidwall/btree"
 )
 
-// An entry is the cached state of one key. It overrides Pebble's.
-type entry struct {
-	key   string
-	space *space
-	// The value is the object if there is one, and otherwise raw, which is never modified.
-	object object
-	raw    []byte
-	// committed is the stored form that Pebble has yet to get, while pending.
-	committed []byte
-	// size is the memory that it takes, of which derived is for what is not stored.
-	size, derived int32
-
-	live bool // false: deleted
-	// An entry stays in the cache while it is dirty, frozen or pending.
-	dirty, frozen, pending bool
-	// Whether the changelog and Pebble may hold a value, and so need a tombstone.
-	inChangelog, inPebble bool
-	// queued is set while the entry is in the store's queue for eviction.
-	queued, recentlyUsed bool
-	// shortKey holds the bytes of most keys, which spares each lookup and each collection a cache miss.
-	shortKey [24]byte
-}
-
-// An object is a decoded value.
-type object interface {
-	appendTo(dst []byte) []byte
-	size() (stored, derived int)
-}
-
-// entryOverhead adds an entry's share of the hash table, the tree and the lists.
-const entryOverhead = int(unsafe.Sizeof(entry{})) + 72
-
-func (e *entry) pinned() bool { return e.dirty || e.frozen || e.pending }
-
 // A space is one collection: the keys that share a region and a tag.
 //
-// A key is cold if Pebble has it and the cache has not. Only eviction makes
-// one, so the space can tell where none are, and spares most reads of Pebble.
+// A key is cold if Pebble has it and the cache has not. Most lookups that miss the cache are for new keys, and
+// reading Pebble for each would cost more than all else that a row does. But once a space is open, only eviction
+// makes a key cold. So the space knows ranges in which none is, and a miss there is final.
+//
+// The main one is everything above coldMax. Windows are stored by their end, for example, and the oldest are
+// evicted first. While the windows up to 10:00 are cold, a new one that ends at 10:05 costs no read.
 type space struct {
-	store       *Store
+	store *Store
+	// Its keys are those of [prefix, end).
 	prefix, end string
-	entries     table
-	// tree has the live entries in order, if the space can be scanned.
+	// entries has all that are cached, even deleted ones.
+	entries hashTable
+	// tree has the live entries in order. It is nil unless the space is scanned.
 	tree *btree.Map[string, *entry]
-	// shape changes whenever a cursor's look-ahead may have missed something.
+	// version rises when a key is added to the tree, and when an entry may have left the cache with a change that
+	// a cursor has not seen. A cursor then discards its look-ahead.
 	version uint64
 
-	coldMax string // no greater key is cold
-	gaps    gaps   // nor is any in these
-	missed  []byte // nor this one, which was just looked up
+	// coldMax is the highest key that may be cold, or "" if none is.
+	coldMax string
+	gaps    gaps
+	// lastMiss is a key that Pebble was just found to lack, so that a Get and then an Upsert read it once. It is
+	// cleared when a write adds an entry, since that could be this key's, which may then be evicted.
+	lastMiss []byte
 }
 
+// space returns a collection, which it opens at its first use. All that Pebble has of it is then cold.
 func (r Region) space(tag byte) *space {
-	s, id := r.store, [2]byte{r.step, tag}
+	s := r.store
+	id := [2]byte{r.step, tag}
 	sp := s.spaces[id]
 	if sp == nil {
 		sp = &space{store: s, prefix: string(id[:]), end: prefixEnd(id[:])}
@@ -108,11 +86,11 @@ func (sp *space) findOrAdd(key []byte) *entry {
 	if e := sp.lookUp(key); e != nil {
 		return e
 	}
-	sp.missed = sp.missed[:0]
+	sp.lastMiss = sp.lastMiss[:0]
 	return sp.add(key)
 }
 
-// lookUp returns nil if neither the cache nor Pebble has the key.
+// lookUp returns the entry of a key, live or not. It returns nil if neither the cache nor Pebble has the key.
 func (sp *space) lookUp(key []byte) *entry {
 	if e := sp.entries.get(key); e != nil {
 		sp.store.hits++
@@ -125,20 +103,22 @@ func (sp *space) lookUp(key []byte) *entry {
 	}
 	raw, found := sp.store.diskGet(key)
 	if !found {
-		sp.missed = append(sp.missed[:0], key...)
+		sp.lastMiss = append(sp.lastMiss[:0], key...)
 		return nil
 	}
 	return sp.load(key, raw)
 }
 
 func (sp *space) maybeCold(key []byte) bool {
-	return string(key) <= sp.coldMax && !bytes.Equal(key, sp.missed)
+	return string(key) <= sp.coldMax && !bytes.Equal(key, sp.lastMiss)
 }
 
 // load caches a cold entry.
 func (sp *space) load(key, raw []byte) *entry {
 	e := sp.add(key)
-	e.raw, e.live, e.inChangelog, e.inPebble = raw, true, true, true
+	e.raw = raw
+	e.live = true
+	e.inChangelog, e.inPebble = true, true
 	if sp.tree != nil {
 		sp.tree.Set(e.key, e)
 	}
@@ -147,17 +127,20 @@ func (sp *space) load(key, raw []byte) *entry {
 	return e
 }
 
-// entryForWrite returns the cached entry of a key, live or not. It does not read Pebble.
+// entryForWrite returns the cached entry of a key, live or not, for a write that needs no old value.
+// It does not read Pebble, and so assumes that a key which may be cold is.
 func (sp *space) entryForWrite(key []byte) *entry {
 	if e := sp.entries.get(key); e != nil {
 		return e
 	}
 	cold := sp.maybeCold(key)
 	e := sp.add(key)
-	e.inChangelog, e.inPebble, sp.missed = cold, cold, sp.missed[:0]
+	e.inChangelog, e.inPebble = cold, cold
+	sp.lastMiss = sp.lastMiss[:0]
 	return e
 }
 
+// add caches an entry that is not live yet.
 func (sp *space) add(key []byte) *entry {
 	e := &entry{space: sp}
 	own := append(e.shortKey[:0], key...)
@@ -168,17 +151,7 @@ func (sp *space) add(key []byte) *entry {
 
 func (sp *space) put(key, raw []byte, value object) { sp.entryForWrite(key).set(raw, value) }
 
-// set gives the entry a value: the object if there is one, and otherwise raw.
-func (e *entry) set(raw []byte, value object) {
-	if sp := e.space; !e.live && sp.tree != nil {
-		sp.tree.Set(e.key, e)
-		sp.version++
-	}
-	e.raw, e.object, e.live = raw, value, true
-	e.measure()
-	e.markDirty()
-}
-
+// delete does not read Pebble, so a key that may be cold gets a tombstone whether or not it exists.
 func (sp *space) delete(key []byte) {
 	e := sp.entries.get(key)
 	switch {
@@ -189,65 +162,13 @@ func (sp *space) delete(key []byte) {
 	case sp.tree != nil:
 		sp.tree.Delete(e.key)
 	}
-	e.raw, e.object, e.live = nil, nil, false
+	e.raw, e.object = nil, nil
+	e.live = false
 	e.measure()
 	e.markDirty()
 }
 
-// markDirty puts the entry in the current epoch.
-func (e *entry) markDirty() {
-	if !e.dirty {
-		s := e.space.store
-		e.dirty = true
-		s.dirty = append(s.dirty, e)
-		s.memory.dirty += int64(e.size)
-		s.memory.derived += int64(e.derived)
-	}
-}
-
-// measure brings the entry's share of the memory accounts up to date.
-func (e *entry) measure() {
-	stored, derived := len(e.raw), 0
-	if e.object != nil {
-		stored, derived = e.object.size()
-	}
-	size := entryOverhead + len(e.key) + stored + derived
-	m, growth := &e.space.store.memory, int64(size)-int64(e.size)
-	m.cached += growth
-	if e.dirty {
-		m.dirty += growth
-		m.derived += int64(derived) - int64(e.derived)
-	}
-	e.size, e.derived = int32(size), int32(derived)
-}
-
-// uncacheIfUnused forgets a deleted entry once nothing depends on it.
-func (e *entry) uncacheIfUnused() {
-	if !e.live && !e.pinned() {
-		e.uncache()
-	}
-}
-
-func (e *entry) uncache() {
-	e.space.entries.remove(e)
-	e.space.store.memory.cached -= int64(e.size)
-}
-
-// evict makes a live entry that is not pinned cold.
-func (e *entry) evict() {
-	sp := e.space
-	e.uncache()
-	// Whoever keeps the key keeps the entry.
-	e.raw, e.object = nil, nil
-	sp.coldMax = max(sp.coldMax, e.key)
-	if sp.tree != nil {
-		sp.tree.Delete(e.key)
-		sp.gaps.exclude(e.key)
-		sp.version++
-	}
-}
-
-// prefixEnd returns the least key above all that start with prefix.
+// prefixEnd returns the least key above all that start with prefix. No prefix is all FF, as no region is.
 func prefixEnd(prefix []byte) string {
 	last := len(prefix) - 1
 	for prefix[last] == 0xFF {

@@ -13,7 +13,7 @@ import (
 // The tags of region 0 that the store keeps for itself.
 const (
 	tagCheckpoint = iota
-	tagTrash
+	tagDroppedScopes
 	tagParts
 	tagViews
 	tagAliases
@@ -27,21 +27,21 @@ type Store struct {
 	prefix []byte
 	err    error
 
-	spaces                           map[[2]byte]*space
-	checkpoints, trash, parts, views *space
-	hasTrash                         bool
+	spaces                                   map[[2]byte]*space
+	checkpoints, droppedScopes, parts, views *space
+	hasDroppedScopes                         bool
 	// aliases are those of the long keys that format version 1 left.
 	aliases map[string]bool
 
 	lastArrival, lastScope uint64
 	checkpoint             []byte
 
-	dirty    []*entry // changed in this epoch
+	dirty    []*entry // changed in this commit interval
 	frozen   *Changeset
 	pending  []*entry // committed, and not yet in Pebble
 	position []byte   // of the last commit, until Pebble has it
 	memory   memory
-	// hits counts the lookups of this epoch that needed no read of Pebble.
+	// hits counts the lookups of this commit interval that needed no read of Pebble.
 	hits int64
 
 	// The iterators see Pebble as of their creation, which is right until
@@ -59,12 +59,14 @@ func (db *DB) open(task TaskID, disk pebble.Reader) (*Store, error) {
 	db.stores.Add(1)
 	own := s.Region(0)
 	s.checkpoints, s.parts = own.space(tagCheckpoint), own.space(tagParts)
-	s.trash, s.views = own.space(tagTrash).ordered(), own.space(tagViews).ordered()
+	s.droppedScopes, s.views = own.space(tagDroppedScopes).ordered(), own.space(tagViews).ordered()
 	s.aliases = s.readAliases()
-	s.hasTrash = s.trash.coldMax != ""
+	s.hasDroppedScopes = s.droppedScopes.coldMax != ""
 	if e := s.checkpoints.find([]byte(s.checkpoints.prefix)); e != nil {
 		r := record.NewReader(e.raw)
-		s.lastArrival, s.lastScope, s.checkpoint = r.Uint(), r.Uint(), r.Rest()
+		s.lastArrival = r.Uint()
+		s.lastScope = r.Uint()
+		s.checkpoint = r.Rest()
 		s.failDecoding(e.key, r.Err())
 	}
 	if s.err != nil {
@@ -94,7 +96,8 @@ func (s *Store) fail(err error) {
 	}
 }
 
-// failDecoding is no corruption: Pebble's checksums passed, so a rebuild would bring the same bytes.
+// failDecoding does not report corruption, which would start a rebuild: Pebble's checksums passed, so the
+// changelog has the same bytes.
 func (s *Store) failDecoding(key string, err error) {
 	if err != nil {
 		s.fail(fmt.Errorf("decoding the state entry %.64q: %w", key, err))
@@ -104,7 +107,7 @@ func (s *Store) failDecoding(key string, err error) {
 // Checkpoint returns what SetCheckpoint last stored, or nothing.
 func (s *Store) Checkpoint() []byte { return s.checkpoint }
 
-// SetCheckpoint stores where the task stands. It is the last change of the next epoch.
+// SetCheckpoint stores where the task stands. It is the last change of the next changeset.
 func (s *Store) SetCheckpoint(checkpoint []byte) { s.checkpoint = bytes.Clone(checkpoint) }
 
 // A Region is one step's part of a Store.

@@ -35,7 +35,7 @@ func numbers(h *statestoretest.Harness, id *statestore.ScopeID) statestore.MapVi
 	return statestore.NewMapView(h.Store.Region(1).Scope(id), "numbers", statestore.Int64s, statestore.Int64s)
 }
 
-func TestEntryBornAndRemovedInOneEpochIsNeverWritten(t *testing.T) {
+func TestEntryCreatedAndDeletedBetweenCommitsIsNeverWritten(t *testing.T) {
 	h := statestoretest.New(t, 8<<20)
 	var id statestore.ScopeID
 	numbers(h, &id).Put(1, 1)
@@ -46,7 +46,7 @@ func TestEntryBornAndRemovedInOneEpochIsNeverWritten(t *testing.T) {
 	}
 	h.Commit()
 	if len(h.Changelog) != 1 {
-		t.Errorf("an empty epoch wrote %q", h.Changelog[1:])
+		t.Errorf("an empty changeset wrote %q", h.Changelog[1:])
 	}
 }
 
@@ -163,7 +163,7 @@ type derivingCodec struct{ textCodec }
 
 func (derivingCodec) Derived(*string) int { return 1 << 20 }
 
-func TestDerivedMemoryMayTakeHalfTheCacheInAnEpoch(t *testing.T) {
+func TestDerivedMemoryMayTakeHalfTheCacheInAChangeset(t *testing.T) {
 	h := statestoretest.New(t, 1000<<20) // of which the cache has 450
 	cells, edited := statestore.NewCells(h.Store.Region(1), 'c', derivingCodec{}), 0
 	for ; !h.Store.Full() && edited < 1000; edited++ {
@@ -171,7 +171,7 @@ func TestDerivedMemoryMayTakeHalfTheCacheInAnEpoch(t *testing.T) {
 		h.Store.Trim()
 	}
 	if edited < 225 || edited > 300 {
-		t.Errorf("the epoch ended after %d MiB", edited)
+		t.Errorf("the store was full after %d MiB", edited)
 	}
 }
 
@@ -181,16 +181,16 @@ func TestPowerLossLeavesStateThatMatchesItsPosition(t *testing.T) {
 		db := must(statestore.Open("", statestore.Options{Memory: 1 << 20, FS: fs}))
 		store := must(db.Store(1))
 		cells := statestore.NewCells(store.Region(1), 'c', textCodec{})
-		for epoch := range 20 + random.IntN(100) {
+		for commit := range 20 + random.IntN(100) {
 			for key := range 50 {
 				cell, _ := cells.Upsert([]byte{byte(key)})
-				*cell = strings.Repeat(strconv.Itoa(epoch), 100)
+				*cell = strings.Repeat(strconv.Itoa(commit), 100)
 			}
 			frozen := must(store.Freeze())
 			if random.IntN(2) == 0 {
 				succeed(t, store.Persist())
 			}
-			store.Commit(frozen, []byte(strconv.Itoa(epoch)))
+			store.Commit(frozen, []byte(strconv.Itoa(commit)))
 		}
 		crashed := fs.CrashClone(vfs.CrashCloneCfg{UnsyncedDataPercent: 90, RNG: random})
 		succeed(t, store.Close(), db.Close())
@@ -260,22 +260,22 @@ func BenchmarkAddAndPopTimer(b *testing.B) {
 func BenchmarkPopLastFromPebble(b *testing.B) {
 	h := statestoretest.New(b, 64<<20)
 	var id statestore.ScopeID
-	settle := func() {
+	persist := func() {
 		h.CommitAndDropChangelog()
 		h.Evict()
 	}
 	for n := range int64(b.N) {
 		if numbers(h, &id).Put(n, n); n%10000 == 0 {
-			settle()
+			persist()
 		}
 	}
-	settle()
+	persist()
 	b.ReportAllocs()
 	b.ResetTimer()
 	for n := range b.N {
 		last, _, _ := numbers(h, &id).Last()
 		if numbers(h, &id).Delete(last); n%10000 == 0 {
-			settle()
+			persist()
 		}
 	}
 }

@@ -45,8 +45,9 @@ func NewTimers(r Region, tag byte) *Timers {
 
 // moveHead finds the first page, which is not below from.
 func (t *Timers) moveHead(from string) {
-	var page *timerPage
-	if t.head, page = t.seek(from); page != nil {
+	bound, page := t.seek(from)
+	t.head = bound
+	if page != nil {
 		t.next, _ = readTimer(page.timers[0])
 	}
 }
@@ -87,20 +88,27 @@ func (t *Timers) Add(time int64, key []byte) {
 	timer := t.timer(time, key)
 	bound, page := t.pageOf(timer)
 	at := 0
-	if page == nil {
+	switch {
+	case page == nil:
 		bound = lastPage
-	} else if at = len(page.timers); timer <= page.timers[at-1] {
+	case timer > page.timers[len(page.timers)-1]:
+		at = len(page.timers)
+	default:
 		var held bool
-		if at, held = slices.BinarySearch(page.timers, timer); held {
+		at, held = slices.BinarySearch(page.timers, timer)
+		if held {
 			return
 		}
 	}
 	page, _ = t.pages.Upsert(bytesOf(bound))
-	page.timers, page.size = slices.Insert(page.timers, at, timer), page.size+len(timer)
+	page.timers = slices.Insert(page.timers, at, timer)
+	page.size += len(timer)
 	if t.head == "" || time < t.next {
-		t.head, t.next = cmp.Or(t.head, bound), time
+		t.head = cmp.Or(t.head, bound)
+		t.next = time
 	}
-	if t.recent = bound; page.size > maxPage && len(page.timers) > 1 {
+	t.recent = bound
+	if page.size > maxPage && len(page.timers) > 1 {
 		t.split(bound, page, at)
 	}
 }
@@ -115,7 +123,8 @@ func (t *Timers) split(bound string, page *timerPage, added int) {
 		lower.size += len(timer)
 	}
 	lower.timers = slices.Clone(page.timers[:cut])
-	page.timers, page.size = slices.Delete(page.timers, 0, cut), page.size-lower.size
+	page.timers = slices.Delete(page.timers, 0, cut)
+	page.size -= lower.size
 	if t.head == bound {
 		t.head = lowerBound
 	}
@@ -148,14 +157,17 @@ func (t *Timers) take(bound string, at int) (timer string, ok bool) {
 		return "", false // The store has failed.
 	}
 	timer = page.timers[at]
-	if page.size -= len(timer); at == 0 {
-		page.timers[0], page.timers = "", page.timers[1:]
+	page.size -= len(timer)
+	if at == 0 {
+		page.timers[0] = ""
+		page.timers = page.timers[1:]
 	} else {
 		page.timers = slices.Delete(page.timers, at, at+1)
 	}
 	switch {
 	case len(page.timers) == 0:
-		if t.pages.Delete(bytesOf(bound)); bound == t.head {
+		t.pages.Delete(bytesOf(bound))
+		if bound == t.head {
 			t.moveHead(bound)
 		}
 	case bound == t.head:
@@ -185,12 +197,13 @@ func (timerCodec) Append(dst []byte, page *timerPage) []byte {
 	return dst
 }
 
-// Decode leaves a timer in the page even if it fails.
+// Decode leaves a timer in the page even if it fails, since no page may be empty.
 func (timerCodec) Decode(src []byte, page *timerPage) error {
 	r := record.NewReader(src)
 	for more := true; more; more = r.More() {
 		timer := string(r.Bytes())
-		page.timers, page.size = append(page.timers, timer), page.size+len(timer)
+		page.timers = append(page.timers, timer)
+		page.size += len(timer)
 	}
 	return r.Err()
 }

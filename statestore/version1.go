@@ -40,7 +40,8 @@ func (c Change) isAliasOrPiece() bool {
 
 // readAliases returns the aliases that Pebble holds for the task.
 func (s *Store) readAliases() map[string]bool {
-	aliases, prefix := map[string]bool{}, []byte{0, tagAliases}
+	aliases := map[string]bool{}
+	prefix := []byte{0, tagAliases}
 	it := s.diskRange(string(prefix), prefixEnd(prefix))
 	if it == nil {
 		return nil

@@ -126,7 +126,8 @@ func (m MapView[K, V]) walk(from, to string, reverse bool) iter.Seq2[K, V] {
 		if m.scope.empty() {
 			return
 		}
-		s, prefix := m.scope.store, len(m.scope.viewKey(m.name))
+		s := m.scope.store
+		prefix := len(m.scope.viewKey(m.name))
 		for found := range s.views.scan(from, to, reverse) {
 			key, err := m.keys.Decode(bytesOf(found.key[prefix:]))
 			s.failDecoding(found.key, err)

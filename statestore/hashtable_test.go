@@ -7,10 +7,10 @@ import (
 )
 
 // Small tables wrap around at their end most often, and large ones grow and shrink most.
-func TestTableFindsWhatAMapDoes(t *testing.T) {
+func TestHashTableFindsWhatAMapDoes(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 2))
 	for _, keys := range []int{6, 12, 50, 400} {
-		var entries table
+		var entries hashTable
 		want := map[string]*entry{}
 		for step := range 12 * 500 {
 			e := &entry{key: strconv.Itoa(random.IntN(keys))}
@@ -38,7 +38,7 @@ func TestTableFindsWhatAMapDoes(t *testing.T) {
 }
 
 func TestRemovingFromANewTableLeavesItEmpty(t *testing.T) {
-	var entries table
+	var entries hashTable
 	entries.remove(&entry{key: "absent"})
 	if entries.count != 0 {
 		t.Fatalf("the table counts %d entries", entries.count)

@@ -2,10 +2,10 @@ package statestore
 
 import "hash/maphash"
 
-// A table finds cached entries by key. Unlike a Go map it holds no second
+// A hashTable finds cached entries by key. Unlike a Go map it holds no second
 // pointer to each key for the collector to follow, removes an entry without
 // reading any other, and shrinks. Its zero value is empty.
-type table struct {
+type hashTable struct {
 	// buckets are probed in order from a key's hash. Their number is a power of two.
 	buckets []bucket
 	count   int
@@ -18,16 +18,16 @@ type bucket struct {
 
 const minBuckets = 8
 
-// tableSeed is random, so that no input can be chosen to collide.
-var tableSeed = maphash.MakeSeed()
+// hashSeed is random, so that no input can be chosen to collide.
+var hashSeed = maphash.MakeSeed()
 
-func (t *table) mask() uint64 { return uint64(len(t.buckets) - 1) }
+func (t *hashTable) mask() uint64 { return uint64(len(t.buckets) - 1) }
 
-func (t *table) get(key []byte) *entry {
+func (t *hashTable) get(key []byte) *entry {
 	if t.count == 0 {
 		return nil
 	}
-	hash := maphash.Bytes(tableSeed, key)
+	hash := maphash.Bytes(hashSeed, key)
 	for i := hash; ; i++ {
 		if b := t.buckets[i&t.mask()]; b.entry == nil || b.hash == hash && b.entry.key == string(key) {
 			return b.entry
@@ -36,14 +36,15 @@ func (t *table) get(key []byte) *entry {
 }
 
 // add takes an entry whose key the table lacks.
-func (t *table) add(e *entry) {
-	if t.count++; 4*t.count > 3*len(t.buckets) {
+func (t *hashTable) add(e *entry) {
+	t.count++
+	if 4*t.count > 3*len(t.buckets) {
 		t.resize(max(2*len(t.buckets), minBuckets))
 	}
-	t.place(bucket{maphash.String(tableSeed, e.key), e})
+	t.place(bucket{maphash.String(hashSeed, e.key), e})
 }
 
-func (t *table) place(b bucket) {
+func (t *hashTable) place(b bucket) {
 	i := b.hash
 	for t.buckets[i&t.mask()].entry != nil {
 		i++
@@ -52,11 +53,12 @@ func (t *table) place(b bucket) {
 }
 
 // remove does nothing if the table lacks the entry.
-func (t *table) remove(e *entry) {
+func (t *hashTable) remove(e *entry) {
 	if t.count == 0 {
 		return
 	}
-	hole, mask := maphash.String(tableSeed, e.key), t.mask()
+	mask := t.mask()
+	hole := maphash.String(hashSeed, e.key)
 	for ; t.buckets[hole&mask].entry != e; hole++ {
 		if t.buckets[hole&mask].entry == nil {
 			return
@@ -65,16 +67,18 @@ func (t *table) remove(e *entry) {
 	// A search stops at a hole, so each bucket that was pushed past it moves back.
 	for i := hole + 1; t.buckets[i&mask].entry != nil; i++ {
 		if b := t.buckets[i&mask]; (i-b.hash)&mask >= i-hole {
-			t.buckets[hole&mask], hole = b, i
+			t.buckets[hole&mask] = b
+			hole = i
 		}
 	}
 	t.buckets[hole&mask] = bucket{}
-	if t.count--; 16*t.count < len(t.buckets) && len(t.buckets) > minBuckets {
+	t.count--
+	if 16*t.count < len(t.buckets) && len(t.buckets) > minBuckets {
 		t.resize(len(t.buckets) / 2)
 	}
 }
 
-func (t *table) resize(size int) {
+func (t *hashTable) resize(size int) {
 	old := t.buckets
 	t.buckets = make([]bucket, size)
 	for _, b := range old {
