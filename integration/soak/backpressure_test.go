@@ -71,20 +71,20 @@ func TestBackPressure(t *testing.T) {
 	rows -= rows % buckets
 	p := newPipeline(t, 4, fmt.Sprintf(`
 steps:
-  - select: {bucket: id %% %d, text: text}
+  - map: {bucket: id %% %d}
   - aggregate:
       group_by: [bucket]
       emit: every_change
       select: {n: count(), text: last_value(text)}
   - filter: n >= %d
-  - select: {id: bucket, n: n, length: len(text)}
+  - map: {id: bucket}
 sinks: [{topic: $NAME-out, changelog: retract}]`, buckets, rows/buckets))
 	p.Binary = rig.Build(t, "./cmd/processor", "faults")
 	fill(p, rows, textLength)
 	ends := p.Ends("in")
 
 	in := p.Instance()
-	in.Env = []string{"MULLION_FAULT=slow:frame-read:500"}
+	in.Env = []string{"MULLION_FAULT=slow:frame-read:200"}
 	in.Start()
 	in.AwaitReady()
 	meter := newBacklogMeter(p, p.Topics("shuffle")[0])

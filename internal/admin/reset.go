@@ -18,7 +18,9 @@ import (
 
 // Reset deletes the pipeline's offsets, internal topics and local state, if it
 // is not running and confirm returns nil for their list. It returns that list.
-func Reset(ctx context.Context, p *plan.Plan, logger *slog.Logger, confirm func(toDelete []string) error) (deleted []string, err error) {
+func Reset(
+	ctx context.Context, p *plan.Plan, logger *slog.Logger, confirm func(toDelete []string) error,
+) (deleted []string, err error) {
 	dir, err := openExisting(p)
 	if err != nil {
 		return nil, err
@@ -63,7 +65,8 @@ func openExisting(p *plan.Plan) (*statedir.Dir, error) {
 	}
 	dir, err := statedir.Open(path, p.Config.Name)
 	if errors.Is(err, statedir.ErrLocked) {
-		return nil, fmt.Errorf("the pipeline is running: state directory %s is %w. Stop all its instances first", path, statedir.ErrLocked)
+		return nil, fmt.Errorf("the pipeline is running: state directory %s is %w. Stop all its instances first", path,
+			statedir.ErrLocked)
 	}
 	return dir, err
 }
@@ -105,10 +108,12 @@ func awaitEmptyGroup(ctx context.Context, c *cluster.Cluster, p *plan.Plan, dir 
 		case len(others) == 0:
 			return c.RemoveMember(ctx, dir.Instance())
 		case time.Now().After(deadline):
-			return fmt.Errorf("the pipeline is running, as instance %s. Stop all its instances first", strings.Join(others, ", "))
+			return fmt.Errorf("the pipeline is running, as instance %s. Stop all its instances first",
+				strings.Join(others, ", "))
 		case !warned:
 			warned = true
-			logger.Info("waiting to see whether the group's members are running", "members", strings.Join(others, ", "), "at_most", timeout)
+			logger.Info("waiting to see whether the group's members are running", "members", strings.Join(others, ", "),
+				"at_most", timeout)
 		}
 		if !kafka.Sleep(ctx, 250*time.Millisecond) {
 			return ctx.Err()

@@ -26,7 +26,8 @@ func (s *Status) String() string {
 		if t.Lag != nil {
 			lag = strconv.FormatInt(*t.Lag, 10)
 		}
-		rows += fmt.Sprintf("%d\t%s\t%d\t%s\t%d\t%s\t%s\n", t.Stage, t.Topic, t.Partition, cmp.Or(t.Owner, "-"), t.Offset, lag, watermarkText(&t))
+		rows += fmt.Sprintf("%d\t%s\t%d\t%s\t%d\t%s\t%s\n", t.Stage, t.Topic, t.Partition, cmp.Or(t.Owner, "-"), t.Offset,
+			lag, watermarkText(&t))
 	}
 	table := tabwriter.NewWriter(&text, 0, 0, 2, ' ', 0)
 	_, _ = table.Write([]byte(rows)) // a strings.Builder never fails

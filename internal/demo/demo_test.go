@@ -47,7 +47,8 @@ func TestRunShowsACorrectionAndCleansUp(t *testing.T) {
 		t.Fatalf("error %v, warnings %q, and the screen:\n%s", err, warnings.String(), screen)
 	}
 	parts := story.FindStringSubmatch(screen)
-	if address, retracted := parts[1], parts[2]; !strings.Contains(screen, "+I "+retracted) && !strings.Contains(screen, "+U "+retracted) {
+	if address, retracted := parts[1], parts[2]; !strings.Contains(screen, "+I "+retracted) &&
+		!strings.Contains(screen, "+U "+retracted) {
 		t.Errorf("%q was retracted, but never shown:\n%s", retracted, screen)
 	} else if connection, err := new(net.Dialer).DialContext(t.Context(), "tcp", address); err == nil {
 		t.Errorf("the broker still listens: %v", connection.Close())
@@ -63,7 +64,8 @@ func TestTrimBoundsTheBrokersMemory(t *testing.T) {
 		t.Fatal(err)
 	}
 	defer b.Close()
-	client, err := kgo.NewClient(kgo.SeedBrokers(b.address()), kgo.ProducerBatchCompression(kgo.NoCompression()), kgo.ProducerBatchMaxBytes(32<<10))
+	client, err := kgo.NewClient(kgo.SeedBrokers(b.address()), kgo.ProducerBatchCompression(kgo.NoCompression()),
+		kgo.ProducerBatchMaxBytes(32<<10))
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -76,7 +78,8 @@ func TestTrimBoundsTheBrokersMemory(t *testing.T) {
 		for i := range records {
 			records[i] = &kgo.Record{Topic: ordersTopic, Value: make([]byte, recordSize)}
 		}
-		if err := errors.Join(client.ProduceSync(t.Context(), records...).FirstErr(), b.trim([]string{ordersTopic, "not-created-yet"})); err != nil {
+		if err := errors.Join(client.ProduceSync(t.Context(), records...).FirstErr(),
+			b.trim([]string{ordersTopic, "not-created-yet"})); err != nil {
 			t.Fatal(err)
 		}
 		if got, want := b.PartitionInfo(ordersTopic, 0).LogStartOffset, max(0, round-1)*keptOffsets; got != want {

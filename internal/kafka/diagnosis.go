@@ -61,7 +61,8 @@ func (c *Connector) diagnose(err error) *denialError {
 	case errors.Is(err, kerr.SaslAuthenticationFailed):
 		return &denialError{fmt.Sprintf("the broker refuses %s (%v)", c.credentialName(), err), "Check kafka.sasl"}
 	case errors.Is(err, kerr.UnsupportedSaslMechanism):
-		return &denialError{fmt.Sprintf("the broker does not offer the SASL mechanism %s on this port", c.sasl.Mechanism), "Check kafka.sasl.mechanism"}
+		return &denialError{fmt.Sprintf("the broker does not offer the SASL mechanism %s on this port", c.sasl.Mechanism),
+			"Check kafka.sasl.mechanism"}
 	case errors.Is(err, kerr.IllegalSaslState):
 		return &denialError{"the broker does not expect SASL on this port", "Remove kafka.sasl, or name a SASL listener"}
 	}
@@ -70,12 +71,15 @@ func (c *Connector) diagnose(err error) *denialError {
 
 func untrusted(err error) *denialError {
 	if _, ok := errors.AsType[x509.HostnameError](err); ok {
-		return &denialError{fmt.Sprintf("the broker's certificate is for another host name (%v)", err), "Use a name that it holds, or set kafka.tls.server_name"}
+		return &denialError{fmt.Sprintf("the broker's certificate is for another host name (%v)", err),
+			"Use a name that it holds, or set kafka.tls.server_name"}
 	}
 	if invalid, ok := errors.AsType[x509.CertificateInvalidError](err); ok && invalid.Reason == x509.Expired {
-		return &denialError{fmt.Sprintf("the broker's certificate has expired or is not valid yet (%s)", invalid.Detail), "Renew it, or correct this machine's clock"}
+		return &denialError{fmt.Sprintf("the broker's certificate has expired or is not valid yet (%s)", invalid.Detail),
+			"Renew it, or correct this machine's clock"}
 	}
-	return &denialError{fmt.Sprintf("the broker's certificate is not trusted (%v)", err), "Set kafka.tls.ca to the authority that signed it"}
+	return &denialError{fmt.Sprintf("the broker's certificate is not trusted (%v)", err),
+		"Set kafka.tls.ca to the authority that signed it"}
 }
 
 // explainAlert explains a TLS alert from the broker.
@@ -86,7 +90,8 @@ func (c *Connector) explainAlert(alert error) *denialError {
 	case c.askedForCertificate.Load():
 		return &denialError{fmt.Sprintf("the broker refuses the client certificate (%s)", text), fixCertificate}
 	default:
-		return &denialError{fmt.Sprintf("the broker refuses the TLS handshake (%s)", text), "Check kafka.tls.server_name, and that the broker offers TLS 1.2 or later"}
+		return &denialError{fmt.Sprintf("the broker refuses the TLS handshake (%s)", text),
+			"Check kafka.tls.server_name, and that the broker offers TLS 1.2 or later"}
 	}
 }
 
@@ -101,7 +106,8 @@ func (c *Connector) credentialName() string {
 // answered, and err is the last one's. It proves nothing, since a broker that
 // is restarting hangs up too. It returns "" if there is no such cause.
 func (c *Connector) likelyCause(err error) string {
-	hungUp := errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) || errors.Is(err, syscall.ECONNRESET) || errors.Is(err, syscall.EPIPE)
+	hungUp := errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) || errors.Is(err, syscall.ECONNRESET) ||
+		errors.Is(err, syscall.EPIPE)
 	switch {
 	case !hungUp:
 		return ""

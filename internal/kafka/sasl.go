@@ -111,7 +111,8 @@ func requestToken(ctx context.Context, s *config.SASL) (*oauth2.Token, error) {
 	}
 	ctx, cancel := context.WithTimeout(ctx, tokenTimeout)
 	defer cancel()
-	client := clientcredentials.Config{TokenURL: s.TokenURL, ClientID: s.ClientID, ClientSecret: secret.Reveal(), Scopes: s.Scopes}
+	client := clientcredentials.Config{TokenURL: s.TokenURL, ClientID: s.ClientID, ClientSecret: secret.Reveal(),
+		Scopes: s.Scopes}
 	token, err := client.Token(ctx)
 	if err == nil {
 		return token, nil
@@ -123,8 +124,9 @@ func requestToken(ctx context.Context, s *config.SASL) (*oauth2.Token, error) {
 			return nil, fmt.Errorf("%w: HTTP status %d", errNoToken, status)
 		}
 		return nil, &denialError{
-			cause: fmt.Sprintf("kafka.sasl.token_url refuses client %q: HTTP status %d, error %.40q", s.ClientID, status, answer.ErrorCode),
-			hint:  "Check token_url, client_id, client_secret and scopes",
+			cause: fmt.Sprintf("kafka.sasl.token_url refuses client %q: HTTP status %d, error %.40q", s.ClientID, status,
+				answer.ErrorCode),
+			hint: "Check token_url, client_id, client_secret and scopes",
 		}
 	}
 	if failure, ok := errors.AsType[*url.Error](err); ok {

@@ -46,7 +46,8 @@ func TestTokensAreSharedRenewedAndOutlastAnOutage(t *testing.T) {
 		status.Store(step.status)
 		c.tokens.renewAt, c.tokens.expires = c.tokens.renewAt.Add(-step.after), c.tokens.expires.Add(-step.after)
 		_, login, err := c.mechanism().Authenticate(t.Context(), "")
-		if !errors.Is(err, step.err) || err == nil && !strings.Contains(string(login), "Bearer "+step.token+"\x01logicalCluster=c1") {
+		if !errors.Is(err, step.err) || err == nil &&
+			!strings.Contains(string(login), "Bearer "+step.token+"\x01logicalCluster=c1") {
 			t.Errorf("step %d: got %q, %v; want %q, %v", i, login, err, step.token, step.err)
 		}
 	}

@@ -40,7 +40,8 @@ func ClassifyTLS(err error) (fault TLSFault, cause error) {
 		return TLSNotSpoken, err
 	}
 	// Neither franz-go nor net/http has a type for an alert in place of an answer.
-	if text := err.Error(); strings.Contains(text, "tls alert record") || strings.Contains(text, `malformed HTTP response "\x15\x03`) {
+	if text := err.Error(); strings.Contains(text, "tls alert record") ||
+		strings.Contains(text, `malformed HTTP response "\x15\x03`) {
 		return TLSExpected, err
 	}
 	return 0, err

@@ -33,7 +33,8 @@ func (r *rig) sendWide(n int) {
 		values := make([]string, n)
 		for i := range values {
 			user := fmt.Sprint("u", i%5)
-			values[i] = fmt.Sprintf(`{"shop":"s","user":%q,"text":%q,"ts":%d}`, user, noise(wideRecord), int64(day)+int64(i)*1000)
+			values[i] = fmt.Sprintf(`{"shop":"s","user":%q,"text":%q,"ts":%d}`, user, noise(wideRecord),
+				int64(day)+int64(i)*1000)
 			r.sent[user]++
 		}
 		r.Produce("in", partition, values...)

@@ -45,8 +45,9 @@ func TestAFailedRequestLosesAndDoublesNothing(t *testing.T) {
 		"generation moves":      {[]kfake.Fault{failing(kmsg.TxnOffsetCommit, kerr.IllegalGeneration, 3)}, false},
 		"fence refuses":         {[]kfake.Fault{failing(kmsg.TxnOffsetCommit, kerr.UnknownMemberID, 1)}, true},
 		"not committed":         {[]kfake.Fault{failing(kmsg.EndTxn, kerr.UnknownServerError, 1)}, true},
-		"committed unawares":    {[]kfake.Fault{failing(kmsg.EndTxn, kerr.RequestTimedOut, 1), failing(kmsg.EndTxn, kerr.UnknownServerError, 1)}, true},
-		"leader moves":          {[]kfake.Fault{failing(kmsg.Fetch, kerr.NotLeaderForPartition, 3)}, false},
+		"committed unawares": {[]kfake.Fault{failing(kmsg.EndTxn, kerr.RequestTimedOut, 1),
+			failing(kmsg.EndTxn, kerr.UnknownServerError, 1)}, true},
+		"leader moves": {[]kfake.Fault{failing(kmsg.Fetch, kerr.NotLeaderForPartition, 3)}, false},
 		"recovery is troubled": {[]kfake.Fault{
 			failing(kmsg.EndTxn, kerr.UnknownServerError, 1), failing(kmsg.InitProducerID, kerr.CoordinatorLoadInProgress, 2),
 			failing(kmsg.OffsetFetch, kerr.CoordinatorLoadInProgress, 2), failing(kmsg.ListOffsets, kerr.OffsetNotAvailable, 2),
@@ -79,10 +80,11 @@ func TestEachTransactionIsFencedInItsProtocol(t *testing.T) {
 	for protocol, version := range map[string]int16{"v1": 4, "v2": 5} {
 		t.Run(protocol, func(t *testing.T) {
 			r := newRig(t, protocols[protocol]...)
-			fences := r.Fault(kfake.Fault{Keys: []kmsg.Key{kmsg.TxnOffsetCommit}, Observe: true, Count: -1, When: func(req kmsg.Request) bool {
-				fence := req.(*kmsg.TxnOffsetCommitRequest)
-				return fence.Version == version && fence.MemberID != "" && fence.Generation > 0 && fence.InstanceID != nil
-			}})
+			fences := r.Fault(kfake.Fault{Keys: []kmsg.Key{kmsg.TxnOffsetCommit}, Observe: true, Count: -1,
+				When: func(req kmsg.Request) bool {
+					fence := req.(*kmsg.TxnOffsetCommitRequest)
+					return fence.Version == version && fence.MemberID != "" && fence.Generation > 0 && fence.InstanceID != nil
+				}})
 			adds, ends := r.observe(kmsg.AddOffsetsToTxn), r.observe(kmsg.EndTxn)
 			r.sendAt(0, 0)
 			// The flush moves no offset, and must be fenced all the same.

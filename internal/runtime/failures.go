@@ -81,7 +81,8 @@ func (in *Instance) explain(err error) error {
 	case err == nil:
 		return nil
 	case isDiskFull(err):
-		return fmt.Errorf("the disk of state directory %s is full: %w. Nothing is lost: make room, and start again", in.dir.Path, err)
+		return fmt.Errorf("the disk of state directory %s is full: %w. Nothing is lost: make room, and start again",
+			in.dir.Path, err)
 	case errors.Is(err, statestore.ErrNewerFormat):
 		return fmt.Errorf("%w. Run the release that wrote it, or a later one", err)
 	case errors.Is(err, kerr.FencedInstanceID):

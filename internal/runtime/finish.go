@@ -122,8 +122,9 @@ func (s *session) awaitAllTasks() (map[kafka.TopicPartition]*task, error) {
 			return nil, ErrStopped
 		case <-timeout:
 			return nil, &cluster.RefusalError{
-				Cause: fmt.Sprintf("--stop-at-end needs all tasks, but another instance holds %d of %d", len(s.inputs)-len(tasks), len(s.inputs)),
-				Hint:  "Stop the other instances; `processor status` names them",
+				Cause: fmt.Sprintf("--stop-at-end needs all tasks, but another instance holds %d of %d",
+					len(s.inputs)-len(tasks), len(s.inputs)),
+				Hint: "Stop the other instances; `processor status` names them",
 			}
 		}
 	}

@@ -100,7 +100,8 @@ func (f fixture) goOn(t *testing.T, withDisk bool) {
 
 // setUp gives the fixture a broker from before topic ids, which a new broker could not be made to repeat.
 func (f fixture) setUp(t *testing.T) (*rig, *plan.Plan) {
-	r := &rig{Cluster: kafkatest.New(t, kfake.MaxVersions(kversion.V2_7_0()), kfake.ClusterID("fixture"), kfake.SeedTopics(1, "in")), t: t}
+	r := &rig{Cluster: kafkatest.New(t, kfake.MaxVersions(kversion.V2_7_0()), kfake.ClusterID("fixture"),
+		kfake.SeedTopics(1, "in")), t: t}
 	r.Functions.Windows = map[string]windowing.FunctionFactory{"numbered": newNumbered}
 	file, err := os.ReadFile(f.path(".yaml"))
 	kafkatest.Must(t, err)
@@ -149,7 +150,10 @@ func (f fixture) load(r *rig, p *plan.Plan, withDisk bool) (stored topics) {
 // lacking returns the collections that have no entry in a compacted changelog.
 func lacking(changelog []message, collections []string) []string {
 	return slices.DeleteFunc(slices.Clone(collections), func(prefix string) bool {
-		return slices.ContainsFunc(changelog, func(m message) bool { return m.Value != nil && strings.HasPrefix(string(m.Key), prefix) })
+		return slices.ContainsFunc(changelog, func(m message) bool {
+			return m.Value != nil &&
+				strings.HasPrefix(string(m.Key), prefix)
+		})
 	})
 }
 

@@ -91,7 +91,8 @@ func replay(t *testing.T, p *plan.Plan, dir string, input []message, b *breaks) 
 	}
 	for stage := range p.Stages {
 		for _, id := range layout.Tasks(stage) {
-			r := &replayer{t: t, plan: p, topics: all, breaks: b, input: input, changelog: &all[p.ChangelogTopic(stage, 0)][id.Partition], stage: stage}
+			r := &replayer{t: t, plan: p, topics: all, breaks: b, input: input,
+				changelog: &all[p.ChangelogTopic(stage, 0)][id.Partition], stage: stage}
 			if stage > 0 {
 				r.input = all[p.Stages[stage].Shuffle.Topic][id.Partition]
 			}
@@ -156,7 +157,8 @@ func (r *replayer) yield(bool) error {
 	if r.yields++; r.due || r.yields%8 == 0 {
 		r.commit()
 	}
-	if last := r.stage == len(r.plan.Stages)-1; !r.due || last && slices.ContainsFunc(lacking(*r.changelog, r.breaks.holds), r.owns) {
+	if last := r.stage == len(r.plan.Stages)-1; !r.due || last &&
+		slices.ContainsFunc(lacking(*r.changelog, r.breaks.holds), r.owns) {
 		return nil
 	}
 	return ErrStopped
@@ -164,20 +166,21 @@ func (r *replayer) yield(bool) error {
 
 func (r *replayer) owns(collection string) bool {
 	region := int(collection[0])
-	return region == 0 || slices.ContainsFunc(r.plan.Stages[r.stage].Steps, func(s plan.Step) bool { return s.Region == region })
+	return region == 0 || slices.ContainsFunc(r.plan.Stages[r.stage].Steps,
+		func(s plan.Step) bool { return s.Region == region })
 }
 
 func (r *replayer) commit() {
-	epoch, err := r.task.Freeze()
+	changeset, err := r.task.Freeze()
 	kafkatest.Must(r.t, err)
-	if epoch == nil {
+	if changeset == nil {
 		return
 	}
-	for _, m := range slices.Concat(epoch.Messages, engine.Frames(r.plan, []*engine.Epoch{epoch})) {
+	for _, m := range slices.Concat(changeset.Messages, engine.Frames(r.plan, []*engine.Epoch{changeset})) {
 		partition := &r.topics[m.Topic][max(m.Partition, 0)]
 		*partition = append(*partition, message{m.Key, m.Value})
 	}
-	for _, change := range epoch.Changelog {
+	for _, change := range changeset.Changelog {
 		compacted := slices.DeleteFunc(*r.changelog, func(m message) bool { return bytes.Equal(m.Key, change.Key) })
 		*r.changelog = append(compacted, message{change.Key, change.Value})
 	}
@@ -185,5 +188,5 @@ func (r *replayer) commit() {
 	if r.breaks != nil {
 		position.TopicID = r.breaks.logID
 	}
-	r.task.Committed(epoch, position.Encode())
+	r.task.Committed(changeset, position.Encode())
 }

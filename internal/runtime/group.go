@@ -17,6 +17,7 @@ import (
 
 // join starts the group consumer. It only holds the membership: tasks fetch for themselves.
 func (s *session) join() (*kgo.Client, error) {
+	type offsets = map[string]map[int32]kgo.Offset
 	timeout := s.plan.Config.Kafka.SessionTimeout
 	return kgo.NewClient(s.cluster.Connector.ClientOptions(
 		kgo.WithContext(s.ctx),
@@ -28,9 +29,7 @@ func (s *session) join() (*kgo.Client, error) {
 		kgo.HeartbeatInterval(min(timeout/5, time.Second)),
 		kgo.DisableAutoCommit(),
 		// With no offsets to start from, the client fetches nothing.
-		kgo.AdjustFetchOffsetsFn(func(context.Context, map[string]map[int32]kgo.Offset) (map[string]map[int32]kgo.Offset, error) {
-			return map[string]map[int32]kgo.Offset{}, nil
-		}),
+		kgo.AdjustFetchOffsetsFn(func(context.Context, offsets) (offsets, error) { return offsets{}, nil }),
 		kgo.OnPartitionsAssigned(s.assigned),
 		kgo.OnPartitionsRevoked(s.revoked),
 		// Without this, franz-go would report a loss as a revocation, which commits.

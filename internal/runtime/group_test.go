@@ -37,7 +37,8 @@ func TestARevokedTaskCommitsBeforeItMoves(t *testing.T) {
 	first := r.start(lazy, Options{})
 	first.awaitTasks(4)
 	r.start(r.Plan(counting), Options{}).awaitTasks(2)
-	if committed := r.PartitionInfo("p-shuffle-1", 0).LastStableOffset + r.PartitionInfo("p-shuffle-1", 1).LastStableOffset; committed == 0 {
+	committed := r.PartitionInfo("p-shuffle-1", 0).LastStableOffset + r.PartitionInfo("p-shuffle-1", 1).LastStableOffset
+	if committed == 0 {
 		t.Error("the first instance gave up its tasks without their work")
 	}
 	if first.recoveries() != 0 {

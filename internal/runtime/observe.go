@@ -68,7 +68,9 @@ func (s *session) View() *cluster.View { return s.view }
 
 func (s *session) Assigned(p kafka.TopicPartition) bool { return s.task(p) != nil }
 
-func (s *session) ReadState(ctx context.Context, p kafka.TopicPartition, use func(context.Context, *statestore.Store) error) error {
+func (s *session) ReadState(
+	ctx context.Context, p kafka.TopicPartition, use func(context.Context, *statestore.Store) error,
+) error {
 	t := s.task(p)
 	switch {
 	case t == nil:

@@ -44,7 +44,8 @@ func (m *meter) left(now time.Time) (time.Duration, bool) {
 		return 0, false
 	}
 	const longest = 1000 * time.Hour
-	return time.Duration(min(float64(elapsed)*float64(m.total-m.done)/float64(gained), float64(longest))).Round(time.Second), true
+	estimate := float64(elapsed) * float64(m.total-m.done) / float64(gained)
+	return time.Duration(min(estimate, float64(longest))).Round(time.Second), true
 }
 
 func (m *meter) line(now time.Time) string {

@@ -58,7 +58,8 @@ type rig struct {
 
 func newRig(t *testing.T, opts ...kfake.Opt) *rig {
 	t.Parallel()
-	return &rig{kafkatest.New(t, append(opts, kfake.SeedTopics(2, "in"), kfake.DefaultNumPartitions(1))...), t, map[string]int{}}
+	return &rig{kafkatest.New(t, append(opts, kfake.SeedTopics(2, "in"), kfake.DefaultNumPartitions(1))...), t,
+		map[string]int{}}
 }
 
 // send writes n records of five users to each partition.

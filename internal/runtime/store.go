@@ -19,7 +19,8 @@ func (s *session) openStore() (*statestore.DB, error) {
 		return db, nil
 	case errors.Is(err, statestore.ErrNewerFormat):
 		return nil, fatalError{fmt.Errorf("state directory %s is %w", s.dir.Path, err)}
-	case !isDiskFull(err) && !errors.Is(err, fs.ErrPermission) && !errors.Is(err, syscall.EROFS) && !errors.Is(err, syscall.EMFILE):
+	case !isDiskFull(err) && !errors.Is(err, fs.ErrPermission) && !errors.Is(err, syscall.EROFS) &&
+		!errors.Is(err, syscall.EMFILE):
 		err = s.discardStore(err)
 		if err == nil {
 			db, err = statestore.Open(s.dir.Store(), options)
@@ -32,7 +33,8 @@ func (s *session) openStore() (*statestore.DB, error) {
 }
 
 func (in *Instance) discardStore(cause error) error {
-	in.logger.Warn("the local state is corrupt, and will be rebuilt from the changelog", "directory", in.dir.Path, "cause", cause)
+	in.logger.Warn("the local state is corrupt, and will be rebuilt from the changelog", "directory", in.dir.Path,
+		"cause", cause)
 	return in.dir.DropStore()
 }
 

@@ -220,7 +220,9 @@ func (t *task) loop(reported cluster.Progress) error {
 	t.gauges.Progress(t.next, t.engine.Watermark(), false)
 	t.gauges.Restoring(false)
 	t.restored.Store(true)
-	t.commits = env.committer.Register(commit.Registration{Task: t, Input: t.input, Reported: reported, Gauges: t.gauges, Wake: t.wake})
+	t.commits = env.committer.Register(commit.Registration{
+		Task: t, Input: t.input, Reported: reported, Gauges: t.gauges, Wake: t.wake,
+	})
 	defer t.commits.Unregister()
 	if coordinator := env.watermarks[t.input.TopicPartition]; coordinator != nil {
 		t.tracker = coordinator.Track(t.input.TopicPartition, t, t.wake)

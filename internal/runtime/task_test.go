@@ -22,7 +22,8 @@ const copying = head + "source: {topics: [in], fields: {user: string}}"
 
 // sendLarge writes a value to partition 0 as one batch.
 func (r *rig) sendLarge(value string, codec kgo.CompressionCodec) {
-	client := r.Client(kgo.RecordPartitioner(kgo.ManualPartitioner()), kgo.ProducerBatchCompression(codec), kgo.ProducerBatchMaxBytes(32<<20))
+	client := r.Client(kgo.RecordPartitioner(kgo.ManualPartitioner()), kgo.ProducerBatchCompression(codec),
+		kgo.ProducerBatchMaxBytes(32<<20))
 	kafkatest.Must(r.t, client.ProduceSync(r.t.Context(), &kgo.Record{Topic: "in", Value: []byte(value)}).FirstErr())
 }
 
@@ -63,7 +64,8 @@ func TestRecordsThatComeDuringALongFiringAreNotFromTheFuture(t *testing.T) {
 	hold := sync.OnceFunc(func() { close(firing); <-proceed })
 	r.Functions.Windows = map[string]windowing.FunctionFactory{
 		"slow": func(setup windowing.Setup) (windowing.WindowFunction[record.Row], record.Schema, error) {
-			return windowing.WindowFunc[record.Row](func(_ record.Row, _ windowing.Window, rows iter.Seq[record.Row], out windowing.Collector) (err error) {
+			return windowing.WindowFunc[record.Row](func(_ record.Row, _ windowing.Window, rows iter.Seq[record.Row],
+				out windowing.Collector) (err error) {
 				hold()
 				for row := range rows {
 					err = errors.Join(err, out.Collect(row))

@@ -53,6 +53,7 @@ func watermarkGroups(p *plan.Plan, view *cluster.View) []watermark.Options {
 			IdleAfter: settings.IdleAfter, MaxDrift: settings.MaxDrift, AdvanceWhenIdle: settings.AdvanceWhenIdle,
 		})
 	}
-	group.Align = len(group.Sources) > 1 && slices.ContainsFunc(p.Stages[1:], func(s plan.Stage) bool { return s.Shuffle.Timed })
+	group.Align = len(group.Sources) > 1 && slices.ContainsFunc(p.Stages[1:],
+		func(s plan.Stage) bool { return s.Shuffle.Timed })
 	return []watermark.Options{group}
 }

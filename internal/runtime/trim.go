@@ -44,7 +44,8 @@ func (t *trimmer) trim(ctx context.Context) {
 	if err := t.cluster.Admin.DeleteRecords(request, offsets); err != nil {
 		if ctx.Err() == nil {
 			t.warning.Do(func() {
-				t.logger.Warn("cannot trim the shuffle topics, which grow until it works", "error", t.cluster.Explain(request, err))
+				t.logger.Warn("cannot trim the shuffle topics, which grow until it works", "error",
+					t.cluster.Explain(request, err))
 			})
 		}
 		return

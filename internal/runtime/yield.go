@@ -57,7 +57,9 @@ func (t *task) Freeze() (*engine.Epoch, cluster.Progress, error) {
 	}
 	t.workDone = 0
 	t.maxWork = t.env.sizeLimit.Work()
-	progress := cluster.Progress{Offset: t.next, Watermark: t.engine.Watermark(), Changelog: t.state.changelogEnd(), IdleAt: cluster.NotIdle}
+	progress := cluster.Progress{
+		Offset: t.next, Watermark: t.engine.Watermark(), Changelog: t.state.changelogEnd(), IdleAt: cluster.NotIdle,
+	}
 	if changeset != nil {
 		// In the middle of a record, only the engine knows whether the changeset includes it.
 		progress.Offset = max(changeset.Offset, t.input.Start)

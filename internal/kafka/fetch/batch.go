@@ -174,7 +174,8 @@ func upgrade(raw []byte) (batch kmsg.RecordBatch, err error) {
 	}
 	batch.FirstOffset, batch.NumRecords = decoded.Records[0].Offset, int32(len(decoded.Records))
 	for _, old := range decoded.Records {
-		r := kmsg.Record{OffsetDelta: int32(old.Offset - batch.FirstOffset), TimestampDelta64: -1, Key: old.Key, Value: old.Value}
+		r := kmsg.Record{OffsetDelta: int32(old.Offset - batch.FirstOffset), TimestampDelta64: -1, Key: old.Key,
+			Value: old.Value}
 		if !old.Timestamp.IsZero() {
 			r.TimestampDelta64 = old.Timestamp.UnixMilli()
 		}

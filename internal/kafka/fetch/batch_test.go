@@ -24,7 +24,8 @@ func encode(records []kafka.Record, change func(*kmsg.RecordBatch)) []byte {
 		FirstTimestamp: first.Timestamp, NumRecords: int32(len(records)),
 	}
 	for _, r := range records {
-		wire := kmsg.Record{OffsetDelta: int32(r.Offset - first.Offset), TimestampDelta64: r.Timestamp - first.Timestamp, Key: r.Key, Value: r.Value}
+		wire := kmsg.Record{OffsetDelta: int32(r.Offset - first.Offset), TimestampDelta64: r.Timestamp - first.Timestamp,
+			Key: r.Key, Value: r.Value}
 		for _, h := range r.Headers {
 			wire.Headers = append(wire.Headers, kmsg.Header{Key: h.Key, Value: h.Value})
 		}
@@ -58,7 +59,8 @@ func drawRecords(t *rapid.T) (records []kafka.Record) {
 	for range rapid.IntRange(1, 6).Draw(t, "records") {
 		offset += rapid.Int64Range(1, 300).Draw(t, "gap")
 		// Microseconds written by mistake must not wrap around to a plausible time.
-		r := kafka.Record{Offset: offset, Timestamp: rapid.Int64Range(-1, 1<<52).Draw(t, "time"), Key: nullable.Draw(t, "key"), Value: nullable.Draw(t, "value")}
+		r := kafka.Record{Offset: offset, Timestamp: rapid.Int64Range(-1, 1<<52).Draw(t, "time"),
+			Key: nullable.Draw(t, "key"), Value: nullable.Draw(t, "value")}
 		for range rapid.IntRange(0, 2).Draw(t, "headers") {
 			r.Headers = append(r.Headers, kafka.Header{Key: rapid.String().Draw(t, "name"), Value: nullable.Draw(t, "header")})
 		}
@@ -82,8 +84,10 @@ func TestABatchYieldsWhatWasWrittenWithinItsBounds(t *testing.T) {
 		end := want[len(want)-1].Offset + 1
 		from := rapid.Int64Range(want[0].Offset-1, end-1).Draw(t, "from")
 		until := rapid.Int64Range(from+1, end+1).Draw(t, "until")
-		want = append([]kafka.Record(nil), slices.DeleteFunc(want, func(r kafka.Record) bool { return r.Offset < from || r.Offset >= until })...)
-		if got, position, err := read(raw, from, until); err != nil || !reflect.DeepEqual(got, want) || position != min(end, until) {
+		want = append([]kafka.Record(nil), slices.DeleteFunc(want,
+			func(r kafka.Record) bool { return r.Offset < from || r.Offset >= until })...)
+		if got, position, err := read(raw, from, until); err != nil || !reflect.DeepEqual(got, want) ||
+			position != min(end, until) {
 			t.Fatalf("got %v up to %d, %v; want %v", got, position, err, want)
 		}
 	})
@@ -96,7 +100,9 @@ func TestADamagedBatchIsAnErrorAndIsNotSkipped(t *testing.T) {
 		flipped[rapid.IntRange(magicAt, len(flipped)-1).Draw(t, "byte")] ^= 0x40
 		for name, raw := range map[string][]byte{
 			"a flipped bit": flipped,
-			"cut short":     encode(records, func(b *kmsg.RecordBatch) { b.Records = b.Records[:rapid.IntRange(0, len(b.Records)-1).Draw(t, "cut")] }),
+			"cut short": encode(records, func(b *kmsg.RecordBatch) {
+				b.Records = b.Records[:rapid.IntRange(0, len(b.Records)-1).Draw(t, "cut")]
+			}),
 			"a record more": encode(records, func(b *kmsg.RecordBatch) { b.NumRecords++ }),
 			"below zero":    encode(records, func(b *kmsg.RecordBatch) { b.NumRecords = -1 }),
 		} {

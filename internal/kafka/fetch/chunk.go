@@ -63,7 +63,9 @@ func newChunk(p *kmsg.FetchResponseTopicPartition) (c chunk, next int64) {
 		next = after
 	}
 	// Redpanda does not sort them.
-	slices.SortFunc(p.AbortedTransactions, func(a, b abortedTransaction) int { return cmp.Compare(a.FirstOffset, b.FirstOffset) })
+	slices.SortFunc(p.AbortedTransactions, func(a, b abortedTransaction) int {
+		return cmp.Compare(a.FirstOffset, b.FirstOffset)
+	})
 	return chunk{batches: p.RecordBatches[:whole], memory: p.RecordBatches, aborted: p.AbortedTransactions}, next
 }
 

@@ -32,7 +32,8 @@ func newRig(t *testing.T, opts ...kfake.Opt) rig {
 }
 
 func (r rig) open(index int32, from, until int64) *Cursor {
-	return r.fetcher.Open(Log{Topic: "t", TopicID: r.TopicInfo("t").TopicID, Partition: index}, from, until, make(chan struct{}, 1))
+	return r.fetcher.Open(Log{Topic: "t", TopicID: r.TopicInfo("t").TopicID, Partition: index}, from, until,
+		make(chan struct{}, 1))
 }
 
 func (r rig) readAll(c *Cursor) (values []string, err error) {
@@ -59,8 +60,10 @@ func TestReadsOnlyCommittedRecordsFromAnyOffset(t *testing.T) {
 	r := newRig(t)
 	random := rand.New(rand.NewPCG(1, 2))
 	var producers []*kgo.Client
-	for i, codec := range []kgo.CompressionCodec{kgo.NoCompression(), kgo.GzipCompression(), kgo.SnappyCompression(), kgo.Lz4Compression(), kgo.ZstdCompression()} {
-		producers = append(producers, r.Client(kgo.TransactionalID(fmt.Sprint(i)), kgo.ProducerBatchCompression(codec), kgo.ProducerLinger(0),
+	for i, codec := range []kgo.CompressionCodec{kgo.NoCompression(), kgo.GzipCompression(), kgo.SnappyCompression(),
+		kgo.Lz4Compression(), kgo.ZstdCompression()} {
+		producers = append(producers, r.Client(kgo.TransactionalID(fmt.Sprint(i)), kgo.ProducerBatchCompression(codec),
+			kgo.ProducerLinger(0),
 			kgo.RecordPartitioner(kgo.ManualPartitioner())))
 	}
 	open := make([][]*kgo.Record, len(producers))
@@ -78,7 +81,8 @@ func TestReadsOnlyCommittedRecordsFromAnyOffset(t *testing.T) {
 		if open[i] == nil {
 			kafkatest.Must(t, producers[i].BeginTransaction())
 		}
-		batch := []*kgo.Record{{Topic: "t", Value: fmt.Appendf(nil, "%d%300s", n, "a")}, {Topic: "t", Value: fmt.Appendf(nil, "%d%300s", n, "b")}}
+		batch := []*kgo.Record{{Topic: "t", Value: fmt.Appendf(nil, "%d%300s", n, "a")},
+			{Topic: "t", Value: fmt.Appendf(nil, "%d%300s", n, "b")}}
 		kafkatest.Must(t, producers[i].ProduceSync(t.Context(), batch...).FirstErr())
 		if open[i] = append(open[i], batch...); random.IntN(3) == 0 {
 			end(i)
@@ -184,7 +188,8 @@ func TestLag(t *testing.T) {
 
 func TestATailThatWasCompactedAwayCountsAsReached(t *testing.T) {
 	empty := &kmsg.FetchResponseTopicPartition{HighWatermark: 9, LastStableOffset: 9}
-	for _, c := range []struct{ compacted, afterData, reached bool }{{true, false, true}, {false, false, false}, {true, true, false}} {
+	for _, c := range []struct{ compacted, afterData, reached bool }{{true, false, true}, {false, false, false},
+		{true, true, false}} {
 		cursor := &Cursor{log: Log{Compacted: c.compacted}, position: 8, fetchAt: 8}
 		for range maxEmptyResponses {
 			if cursor.reached(9) {

@@ -144,7 +144,9 @@ func (f *Fetcher) pick(l loop) []requestedPartition {
 		c.longPolling = l.longPoll
 		partitions = append(partitions, requestedPartition{c, c.fetchAt})
 	}
-	slices.SortStableFunc(partitions, func(a, b requestedPartition) int { return cmp.Compare(a.cursor.lastServed, b.cursor.lastServed) })
+	slices.SortStableFunc(partitions, func(a, b requestedPartition) int {
+		return cmp.Compare(a.cursor.lastServed, b.cursor.lastServed)
+	})
 	return partitions
 }
 

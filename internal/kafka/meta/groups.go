@@ -89,7 +89,9 @@ type CommittedOffset struct {
 }
 
 // CommittedOffsets returns a group's offsets in the partitions.
-func (c *Client) CommittedOffsets(ctx context.Context, group string, partitions []kafka.TopicPartition) (map[kafka.TopicPartition]CommittedOffset, error) {
+func (c *Client) CommittedOffsets(
+	ctx context.Context, group string, partitions []kafka.TopicPartition,
+) (map[kafka.TopicPartition]CommittedOffset, error) {
 	return Retry(ctx, func() (map[kafka.TopicPartition]CommittedOffset, error) {
 		return c.fetchOffsets(ctx, group, partitions, false)
 	})
@@ -97,13 +99,17 @@ func (c *Client) CommittedOffsets(ctx context.Context, group string, partitions 
 
 // StableOffsets is CommittedOffsets, but waits until no open transaction holds an offset for the partitions
 // (OffsetFetch with require_stable).
-func (c *Client) StableOffsets(ctx context.Context, group string, partitions []kafka.TopicPartition) (map[kafka.TopicPartition]CommittedOffset, error) {
+func (c *Client) StableOffsets(
+	ctx context.Context, group string, partitions []kafka.TopicPartition,
+) (map[kafka.TopicPartition]CommittedOffset, error) {
 	return Retry(ctx, func() (map[kafka.TopicPartition]CommittedOffset, error) {
 		return c.fetchOffsets(ctx, group, partitions, true)
 	})
 }
 
-func (c *Client) fetchOffsets(ctx context.Context, group string, partitions []kafka.TopicPartition, stable bool) (map[kafka.TopicPartition]CommittedOffset, error) {
+func (c *Client) fetchOffsets(
+	ctx context.Context, group string, partitions []kafka.TopicPartition, stable bool,
+) (map[kafka.TopicPartition]CommittedOffset, error) {
 	if len(partitions) == 0 {
 		return nil, nil // the request would mean all
 	}

@@ -32,7 +32,9 @@ func AtTime(t time.Time) Bound { return Bound{timestamp: max(t.UnixMilli(), 0)} 
 
 // Offsets returns a bound of each partition. With an error, it returns those
 // of the partitions that could be reached.
-func (c *Client) Offsets(ctx context.Context, b Bound, partitions []kafka.TopicPartition) (map[kafka.TopicPartition]int64, error) {
+func (c *Client) Offsets(
+	ctx context.Context, b Bound, partitions []kafka.TopicPartition,
+) (map[kafka.TopicPartition]int64, error) {
 	offsets := make(map[kafka.TopicPartition]int64, len(partitions))
 	return Retry(ctx, func() (map[kafka.TopicPartition]int64, error) {
 		left := slices.DeleteFunc(slices.Clone(partitions), func(p kafka.TopicPartition) bool {
@@ -56,7 +58,9 @@ func (c *Client) Offset(ctx context.Context, b Bound, p kafka.TopicPartition) (i
 	return offsets[p], err
 }
 
-func (c *Client) listOffsets(ctx context.Context, b Bound, partitions []kafka.TopicPartition, into map[kafka.TopicPartition]int64) (err error) {
+func (c *Client) listOffsets(
+	ctx context.Context, b Bound, partitions []kafka.TopicPartition, into map[kafka.TopicPartition]int64,
+) (err error) {
 	req := kmsg.NewPtrListOffsetsRequest()
 	req.IsolationLevel = b.isolation
 	for topic, indexes := range byTopic(partitions) {

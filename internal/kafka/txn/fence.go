@@ -99,7 +99,8 @@ func (p *Producer) txnOffsetCommit(ctx context.Context, req *kmsg.TxnOffsetCommi
 		return err
 	}
 	if resp.Version < 3 {
-		return fmt.Errorf("%w: the broker cannot fence a transaction by its group, which needs Kafka 2.5", kerr.UnsupportedVersion)
+		return fmt.Errorf("%w: the broker cannot fence a transaction by its group, which needs Kafka 2.5",
+			kerr.UnsupportedVersion)
 	}
 	for _, t := range resp.Topics {
 		for _, partition := range t.Partitions {

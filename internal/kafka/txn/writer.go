@@ -57,7 +57,8 @@ func (w *Writer) write(r *kafka.Record, promise func(*kgo.Record, error)) {
 	if w.err != nil {
 		return
 	}
-	w.records = append(w.records, kgo.Record{Topic: r.Topic, Partition: r.Partition, Key: r.Key, Value: r.Value, Timestamp: w.now})
+	w.records = append(w.records, kgo.Record{Topic: r.Topic, Partition: r.Partition, Key: r.Key, Value: r.Value,
+		Timestamp: w.now})
 	record := &w.records[len(w.records)-1]
 	for _, h := range r.Headers {
 		record.Headers = append(record.Headers, kgo.RecordHeader(h))

@@ -58,7 +58,8 @@ func (c *Cluster) missingACLs(ctx context.Context, denial error) (lines []string
 	for _, acl := range c.plan.ACLs() {
 		granted, known := grants[acl.Resource][acl.Name]
 		if lacking := slices.DeleteFunc(acl.Operations, granted.Allows); known && len(lacking) > 0 {
-			lines = append(lines, fmt.Sprintf("missing ACL: %s on %s %s", strings.Join(lacking, ", "), acl.Resource, acl.Pattern()))
+			lines = append(lines, fmt.Sprintf("missing ACL: %s on %s %s", strings.Join(lacking, ", "), acl.Resource,
+				acl.Pattern()))
 		}
 	}
 	return lines

@@ -128,18 +128,24 @@ func TestRefusals(t *testing.T) {
 		old, new string // a change of the file
 		want     string
 	}{
-		"changed step":        {old: "count()", new: "max(user)", want: "aggregate-1"},
-		"changed shuffle":     {old: "partitions: 2", new: "partitions: 1", want: "shuffle.partitions is 1"},
-		"no source":           {harm: func(r rig) { _ = r.DeleteTopic("in") }, want: "source topic in does not exist"},
-		"recreated source":    {harm: func(r rig) { r.recreate("in", "delete") }, want: "source topic in was deleted and recreated"},
-		"no changelog":        {harm: func(r rig) { _ = r.DeleteTopic("p-changelog-1-0") }, want: "p-changelog-1-0 is missing"},
-		"recreated shuffle":   {harm: func(r rig) { r.recreate("p-shuffle-1", "delete") }, want: "p-shuffle-1 was deleted and recreated"},
-		"meta that expires":   {harm: func(r rig) { r.recreate("p-meta", "compact,delete") }, want: "cleanup.policy=compact,delete"},
-		"newer meta record":   {harm: func(r rig) { r.write("p-meta", "plan", `{"version":2}`) }, want: "version 2, which is newer"},
+		"changed step":    {old: "count()", new: "max(user)", want: "aggregate-1"},
+		"changed shuffle": {old: "partitions: 2", new: "partitions: 1", want: "shuffle.partitions is 1"},
+		"no source":       {harm: func(r rig) { _ = r.DeleteTopic("in") }, want: "source topic in does not exist"},
+		"recreated source": {harm: func(r rig) { r.recreate("in", "delete") },
+			want: "source topic in was deleted and recreated"},
+		"no changelog": {harm: func(r rig) { _ = r.DeleteTopic("p-changelog-1-0") }, want: "p-changelog-1-0 is missing"},
+		"recreated shuffle": {harm: func(r rig) { r.recreate("p-shuffle-1", "delete") },
+			want: "p-shuffle-1 was deleted and recreated"},
+		"meta that expires": {harm: func(r rig) { r.recreate("p-meta", "compact,delete") },
+			want: "cleanup.policy=compact,delete"},
+		"newer meta record": {harm: func(r rig) { r.write("p-meta", "plan", `{"version":2}`) },
+			want: "version 2, which is newer"},
 		"foreign meta record": {harm: func(r rig) { r.write("p-meta", "k", "hello") }, want: "Mullion did not write"},
 		"newer offset":        {harm: func(r rig) { r.commit(`{"mullion":2}`, 0) }, want: "version 2, which is newer"},
-		"unfinished flush":    {harm: func(r rig) { r.write("p-meta", flushKey, `{"version":1}`) }, want: "--stop-at-end --flush"},
-		"finished flush":      {harm: func(r rig) { r.write("p-meta", flushKey, `{"version":1,"done":true}`) }, want: "finished by --flush"},
+		"unfinished flush": {harm: func(r rig) { r.write("p-meta", flushKey, `{"version":1}`) },
+			want: "--stop-at-end --flush"},
+		"finished flush": {harm: func(r rig) { r.write("p-meta", flushKey, `{"version":1,"done":true}`) },
+			want: "finished by --flush"},
 		"topics not to be made": {
 			old: "sinks: [{topic: out,", new: "kafka: {create_topics: false}\nsinks: [{topic: other,", want: "too few partitions: other",
 		},
@@ -218,11 +224,13 @@ func TestReadsFormatVersion1(t *testing.T) {
 	r.commit(metadata, 5)
 
 	c := r.connect(file)
-	if v := r.inspect(c); v.Identity.ID != "A" || v.Inputs()[1].Start != 4 || v.Flush.Ends["in"][1] != 9 || v.CheckFlush(true) != nil {
+	if v := r.inspect(c); v.Identity.ID != "A" || v.Inputs()[1].Start != 4 || v.Flush.Ends["in"][1] != 9 ||
+		v.CheckFlush(true) != nil {
 		t.Errorf("got %+v and %+v", v.Identity, v.Flush)
 	}
 	got, _, err := c.StableProgress(t.Context(), kafka.TopicPartition{Topic: "in"})
-	if want := (Progress{Offset: 5, Watermark: 1700000000000, Changelog: 12, IdleAt: NotIdle}); err != nil || got != want || got.Metadata() != metadata {
+	if want := (Progress{Offset: 5, Watermark: 1700000000000, Changelog: 12, IdleAt: NotIdle}); err != nil ||
+		got != want || got.Metadata() != metadata {
 		t.Errorf("got %+v, %v", got, err)
 	}
 }

@@ -82,7 +82,8 @@ func (v *View) resolveLayout() error {
 	}
 	for stage, fixed := range v.Identity.Shuffles {
 		if stage < len(v.Layout.Shuffles) && v.Layout.Shuffles[stage] != fixed {
-			return refuse(changeBack, "shuffle.partitions is %d, but the first run fixed it at %d", v.Layout.Shuffles[stage], fixed)
+			return refuse(changeBack, "shuffle.partitions is %d, but the first run fixed it at %d",
+				v.Layout.Shuffles[stage], fixed)
 		}
 	}
 	return nil
@@ -127,7 +128,8 @@ func (v *View) checkMissingTopics() error {
 		return nil
 	}
 	return refuse("Provide them with the settings that `processor check` prints",
-		"kafka.create_topics is false, and these topics are missing or have too few partitions: %s", strings.Join(lacking, ", "))
+		"kafka.create_topics is false, and these topics are missing or have too few partitions: %s",
+		strings.Join(lacking, ", "))
 }
 
 // Warnings lists settings that are risky but have done no harm yet.
@@ -233,7 +235,8 @@ func (c *Cluster) ExplainOutOfRange(ctx context.Context, p kafka.TopicPartition,
 	case err != nil:
 		return err
 	case offset > end:
-		return refuse(startOver, "the pipeline is at offset %d of %s, which now ends at %d: the cluster has lost records", offset, p, end)
+		return refuse(startOver, "the pipeline is at offset %d of %s, which now ends at %d: the cluster has lost records",
+			offset, p, end)
 	case offset < start && (!ok || progress.Offset < start):
 		return agedOut(p, max(offset, progress.Offset), start)
 	}

@@ -42,7 +42,8 @@ func (v *View) Inputs() []Input {
 	var inputs []Input
 	for i, name := range v.plan.Source.Topics {
 		for _, p := range v.Topics[name].TopicPartitions() {
-			input := Input{TopicPartition: p, Task: engine.TaskID{Input: i, Partition: p.Partition}, Changelog: v.plan.ChangelogTopic(0, i)}
+			input := Input{TopicPartition: p, Task: engine.TaskID{Input: i, Partition: p.Partition},
+				Changelog: v.plan.ChangelogTopic(0, i)}
 			if v.Identity != nil && int(p.Partition) < len(v.Identity.Sources[i].Start) {
 				input.Start = v.Identity.Sources[i].Start[p.Partition]
 			}
@@ -53,7 +54,8 @@ func (v *View) Inputs() []Input {
 		for index := range v.Layout.Shuffles[stage] {
 			p := kafka.TopicPartition{Topic: v.plan.Stages[stage].Shuffle.Topic, Partition: index}
 			inputs = append(inputs, Input{
-				TopicPartition: p, Task: engine.TaskID{Stage: stage, Partition: index}, Changelog: v.plan.ChangelogTopic(stage, 0),
+				TopicPartition: p, Task: engine.TaskID{Stage: stage,
+					Partition: index}, Changelog: v.plan.ChangelogTopic(stage, 0),
 			})
 		}
 	}

@@ -54,7 +54,8 @@ type Registration struct {
 	Reported cluster.Progress
 	// Gauges is told of each commit.
 	Gauges *metrics.Task
-	// Wake is notified a few times a second, unless a round does the waking, so that a task without input sees time pass.
+	// Wake is notified a few times a second, unless a round does the waking, so that a task without input sees time
+	// pass.
 	Wake syncutil.Signal
 }
 

@@ -116,7 +116,8 @@ func (t *transaction) Offsets() []txn.Offset {
 func offsetsOf(requests []*Request) []txn.Offset {
 	offsets := make([]txn.Offset, len(requests))
 	for i, r := range requests {
-		offsets[i] = txn.Offset{TopicPartition: r.from.input.TopicPartition, Offset: r.Progress.Offset, Metadata: r.Progress.Metadata()}
+		offsets[i] = txn.Offset{TopicPartition: r.from.input.TopicPartition, Offset: r.Progress.Offset,
+			Metadata: r.Progress.Metadata()}
 	}
 	return offsets
 }

@@ -25,18 +25,25 @@ type count[T any] struct {
 var sourceCounts = []count[operator.SourceCounters]{
 	{"source_records_total", "Source records processed.", func(t *operator.SourceCounters) int64 { return t.Records }},
 	{"source_bad_records_total", "Source records that were bad.", func(t *operator.SourceCounters) int64 { return t.Bad }},
-	{"source_tombstones_total", "Tombstones skipped on a source that is not upsert.", func(t *operator.SourceCounters) int64 { return t.Tombstones }},
+	{"source_tombstones_total", "Tombstones skipped on a source that is not upsert.",
+		func(t *operator.SourceCounters) int64 { return t.Tombstones }},
 }
 
 var stepCounts = []count[operator.Counters]{
-	{"step_late_rows_total", "Rows that came after all their windows were dropped.", func(t *operator.Counters) int64 { return t.Late }},
+	{"step_late_rows_total", "Rows that came after all their windows were dropped.",
+		func(t *operator.Counters) int64 { return t.Late }},
 	{"step_unassigned_rows_total", "Rows that fell between windows.", func(t *operator.Counters) int64 { return t.Unassigned }},
-	{"step_orphan_retractions_total", "Retractions of something that was not held.", func(t *operator.Counters) int64 { return t.OrphanRetractions }},
+	{"step_orphan_retractions_total", "Retractions of something that was not held.",
+		func(t *operator.Counters) int64 { return t.OrphanRetractions }},
 	{"step_duplicates_total", "Rows that deduplicate dropped.", func(t *operator.Counters) int64 { return t.Duplicates }},
-	{"step_failed_expressions_total", "Expressions that failed and gave null.", func(t *operator.Counters) int64 { return t.FailedExpressions }},
-	{"step_overflows_total", "Sums that did not fit their type and gave null.", func(t *operator.Counters) int64 { return t.Overflows }},
-	{"step_unavailable_values_total", "Columns that Debezium left out of rows that were not held.", func(t *operator.Counters) int64 { return t.UnavailableValues }},
-	{"step_oversized_results_total", "Results too large for their topic.", func(t *operator.Counters) int64 { return t.TooLarge }},
+	{"step_failed_expressions_total", "Expressions that failed and gave null.",
+		func(t *operator.Counters) int64 { return t.FailedExpressions }},
+	{"step_overflows_total", "Sums that did not fit their type and gave null.",
+		func(t *operator.Counters) int64 { return t.Overflows }},
+	{"step_unavailable_values_total", "Columns that Debezium left out of rows that were not held.",
+		func(t *operator.Counters) int64 { return t.UnavailableValues }},
+	{"step_oversized_results_total", "Results too large for their topic.",
+		func(t *operator.Counters) int64 { return t.TooLarge }},
 }
 
 // A feed adds a changeset's counts to the series of one source topic or step.
@@ -81,20 +88,25 @@ type Metrics struct {
 // New returns the metrics of a plan, with every counter at zero.
 func New(p *plan.Plan) *Metrics {
 	registry := prometheus.NewRegistry()
-	registry.MustRegister(collectors.NewGoCollector(), collectors.NewBuildInfoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	registry.MustRegister(collectors.NewGoCollector(), collectors.NewBuildInfoCollector(),
+		collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	own := prometheus.WrapRegistererWithPrefix("mullion_", registry)
 	m := &Metrics{registry: registry, factory: promauto.With(own), plan: p, totals: newTotals(), tasks: newTasks(p.Timed())}
 	own.MustRegister(m.tasks)
-	m.CommitFailures = m.counter("commit_failures_total", "Transactions that failed, or whose outcome is unknown.").WithLabelValues()
+	m.CommitFailures = m.counter("commit_failures_total",
+		"Transactions that failed, or whose outcome is unknown.").WithLabelValues()
 	m.Recoveries = m.counter("recoveries_total", "Times that the instance discarded its memory and started again.").WithLabelValues()
 	m.RestoredRecords = m.counter("restored_records_total", "Changelog records read by restores.").WithLabelValues()
-	m.DriftPauses = m.counter("drift_pauses_total", "Times that a source partition was paused for running ahead.").WithLabelValues()
+	m.DriftPauses = m.counter("drift_pauses_total",
+		"Times that a source partition was paused for running ahead.").WithLabelValues()
 	m.DiskBytes = m.gauge("state_disk_bytes", "Size of the local state on disk.").WithLabelValues()
 	m.CacheBytes = m.gauge("state_cache_bytes", "Size of the decoded state in memory.").WithLabelValues()
 	m.StateQueries = m.counter("state_queries_total", "Requests for /state, by HTTP status.", "code")
-	m.shuffleBacklog = m.gauge("shuffle_backlog_bytes", "Bytes that this instance has sent to a shuffle, and that its receivers have not committed.", "topic")
+	m.shuffleBacklog = m.gauge("shuffle_backlog_bytes",
+		"Bytes that this instance has sent to a shuffle, and that its receivers have not committed.", "topic")
 	m.cacheHits = m.counter("state_cache_hits_total", "Lookups that the decoded cache answered.").WithLabelValues()
-	m.cacheMisses = m.counter("state_cache_misses_total", "Lookups and seeks that the decoded cache passed on to Pebble.").WithLabelValues()
+	m.cacheMisses = m.counter("state_cache_misses_total",
+		"Lookups and seeks that the decoded cache passed on to Pebble.").WithLabelValues()
 	m.blockHits = m.counter("state_block_cache_hits_total", "Blocks that Pebble found in its cache.").WithLabelValues()
 	m.blockMisses = m.counter("state_block_cache_misses_total", "Blocks that Pebble read from its files.").WithLabelValues()
 	m.commitDuration = m.factory.NewHistogram(prometheus.HistogramOpts{
@@ -152,8 +164,10 @@ func (m *Metrics) newStepFeeds(p *plan.Plan) [][]feed[operator.Counters] {
 	for i, id := range ids {
 		for op := record.Insert; op <= record.Delete; op++ {
 			feeds[i] = append(feeds[i],
-				series[operator.Counters]{in.WithLabelValues(id, op.String()), func(t *operator.Counters) int64 { return t.In[op] }},
-				series[operator.Counters]{out.WithLabelValues(id, op.String()), func(t *operator.Counters) int64 { return t.Out[op] }})
+				series[operator.Counters]{in.WithLabelValues(id, op.String()),
+					func(t *operator.Counters) int64 { return t.In[op] }},
+				series[operator.Counters]{out.WithLabelValues(id, op.String()),
+					func(t *operator.Counters) int64 { return t.Out[op] }})
 		}
 	}
 	byStage := make([][]feed[operator.Counters], len(p.Stages))

@@ -43,7 +43,8 @@ func TestTaskGauges(t *testing.T) {
 		task := m.Task("in", 0)
 		task.End(10)
 		task.Progress(4, 5000, false)
-		if lag, got := task.Snapshot().Lag(), testutil.CollectAndCount(m.tasks, "task_watermark_timestamp_seconds"); lag != 6 || got != watermarks {
+		if lag, got := task.Snapshot().Lag(), testutil.CollectAndCount(m.tasks,
+			"task_watermark_timestamp_seconds"); lag != 6 || got != watermarks {
 			t.Errorf("%s: a lag of %v, and %d watermarks", step, lag, got)
 		}
 		problems, err := testutil.GatherAndLint(m.registry)
@@ -53,7 +54,8 @@ func TestTaskGauges(t *testing.T) {
 		task.Close()
 		task.End(20)
 		task.Progress(5, 6000, true)
-		left, err := testutil.GatherAndCount(m.registry, "mullion_task_lag_offsets", "mullion_task_restoring", "mullion_task_idle")
+		left, err := testutil.GatherAndCount(m.registry, "mullion_task_lag_offsets", "mullion_task_restoring",
+			"mullion_task_idle")
 		if err != nil || left > 0 {
 			t.Errorf("%d series outlive their task, %v", left, err)
 		}

@@ -79,7 +79,8 @@ func (ts *tasks) Collect(metrics chan<- prometheus.Metric) {
 	for _, s := range ts.snapshots() {
 		for _, g := range ts.gauges {
 			if value, known := g.of(s); known {
-				metrics <- prometheus.MustNewConstMetric(g.desc, prometheus.GaugeValue, value, s.Topic, strconv.Itoa(int(s.Partition)))
+				metrics <- prometheus.MustNewConstMetric(g.desc, prometheus.GaugeValue, value, s.Topic,
+					strconv.Itoa(int(s.Partition)))
 			}
 		}
 	}

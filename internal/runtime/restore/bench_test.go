@@ -44,7 +44,8 @@ func newJob(b *testing.B, records int) Job {
 	db, err := statestore.Open("", statestore.Options{Memory: 64 << 20, FS: vfs.NewMem()})
 	kafkatest.Must(b, err)
 	b.Cleanup(func() { kafkatest.Must(b, db.Close()) })
-	return Job{Cluster: c, DB: db, Changelog: topic, LogID: view.LogID(topic), Committed: int64(records), Permits: make(syncutil.Semaphore, 1), Logger: logger}
+	return Job{Cluster: c, DB: db, Changelog: topic, LogID: view.LogID(topic), Committed: int64(records),
+		Permits: make(syncutil.Semaphore, 1), Logger: logger}
 }
 
 // BenchmarkRebuild fetches a changelog and applies it to an empty store. The

@@ -114,12 +114,15 @@ func (j Job) Run(ctx context.Context) (Position, error) {
 		return Position{}, err
 	}
 	if reached.Offset < j.Committed {
-		return Position{}, fmt.Errorf("the changelog gave out at offset %d, before the last commit at %d", reached.Offset, j.Committed)
+		return Position{}, fmt.Errorf("the changelog gave out at offset %d, before the last commit at %d", reached.Offset,
+			j.Committed)
 	}
 	if took := time.Since(began); records > 0 {
-		j.Logger.Info("restored", "records", records, "from", from.Offset, "rebuilt", rebuilt, "took", took.Round(time.Millisecond))
+		j.Logger.Info("restored", "records", records, "from", from.Offset, "rebuilt", rebuilt, "took",
+			took.Round(time.Millisecond))
 		if took > log.tombstoneRetention/2 {
-			j.Logger.Warn("a restore should take far less than the changelog's delete.retention.ms; raise it", "topic", j.Changelog.Name)
+			j.Logger.Warn("a restore should take far less than the changelog's delete.retention.ms; raise it", "topic",
+				j.Changelog.Name)
 		}
 	}
 	faults.Pass(faults.RestoreDone)

@@ -65,7 +65,8 @@ func Open(path, pipeline string) (*Dir, error) {
 		return nil, d.unwritable(err)
 	}
 	if !locked {
-		return nil, fmt.Errorf("state directory %s is %w. Stop that one, or give each instance its own --state-dir", path, ErrLocked)
+		return nil, fmt.Errorf("state directory %s is %w. Stop that one, or give each instance its own --state-dir", path,
+			ErrLocked)
 	}
 	if d.owner, err = readOwner(path, pipeline); err != nil {
 		return nil, errors.Join(err, d.Close())

@@ -94,7 +94,8 @@ func TestSomePartitionWithABacklogCanAlwaysRun(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		partitions := []state{behind(rapid.Int64().Draw(t, "watermark"))}
 		for range rapid.IntRange(0, 5).Draw(t, "others") {
-			partitions = append(partitions, state{watermark: rapid.Int64().Draw(t, "watermark"), behind: rapid.Bool().Draw(t, "behind")})
+			partitions = append(partitions, state{watermark: rapid.Int64().Draw(t, "watermark"),
+				behind: rapid.Bool().Draw(t, "behind")})
 		}
 		limit := slowestOf(partitions).driftLimit(time.Millisecond)
 		for _, p := range partitions {

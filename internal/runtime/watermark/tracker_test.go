@@ -71,7 +71,8 @@ func TestEachPartitionHasItsOwnMaxDrift(t *testing.T) {
 }
 
 func TestEachPartitionHasItsOwnIdleAfterAndAStalledOneIsNotIdle(t *testing.T) {
-	c, trackers := track([]int64{10, 20, 30}, Source{IdleAfter: time.Second}, Source{IdleAfter: time.Hour}, Source{IdleAfter: time.Second})
+	c, trackers := track([]int64{10, 20, 30}, Source{IdleAfter: time.Second}, Source{IdleAfter: time.Hour},
+		Source{IdleAfter: time.Second})
 	update := func() {
 		for _, tracker := range trackers {
 			kafkatest.Must(t, tracker.Update(fetch.Lag{End: 7, AtEnd: true}, 7, time.Now().Add(time.Minute)))
@@ -80,7 +81,8 @@ func TestEachPartitionHasItsOwnIdleAfterAndAStalledOneIsNotIdle(t *testing.T) {
 	update()
 	c.moveIdleWatermarks()
 	update()
-	if first, second := trackers[0], trackers[1]; first.IdleAt() != 7 || first.task.Watermark() != 20 || second.IdleAt() != cluster.NotIdle {
+	if first, second := trackers[0], trackers[1]; first.IdleAt() != 7 || first.task.Watermark() != 20 ||
+		second.IdleAt() != cluster.NotIdle {
 		t.Errorf("the states are %+v", c.states)
 	}
 	trackers[2].Stalled()
@@ -95,7 +97,8 @@ func TestAClaimToBeIdleCountsOnlyWhileABrokerConfirmsIt(t *testing.T) {
 	p := broker.Plan("name: p\nsource: {topics: [in], fields: {n: int}}\nsinks: [{topic: out}]")
 	broker.Produce("in", 0, "{}")
 	var claim kadm.Offsets
-	claim.Add(kadm.Offset{Topic: "in", At: 1, LeaderEpoch: -1, Metadata: cluster.Progress{Watermark: 4999, IdleAt: 1}.Metadata()})
+	claim.Add(kadm.Offset{Topic: "in", At: 1, LeaderEpoch: -1,
+		Metadata: cluster.Progress{Watermark: 4999, IdleAt: 1}.Metadata()})
 	kafkatest.Must(t, broker.Admin.CommitAllOffsets(t.Context(), "p", claim))
 
 	c, err := cluster.Connect(t.Context(), p, slog.New(slog.DiscardHandler))
