@@ -43,8 +43,8 @@ func init() {
 	register("indent_json", takes(someJSON).returns(stringType).unary(indentJSON))
 }
 
-// objectKey returns the key that stands for a value of type t.
-func objectKey(t record.Type, v record.Value) string {
+// ObjectKey returns the key that stands for a value of type t in a json object.
+func ObjectKey(t record.Type, v record.Value) string {
 	key := toText(t, v)
 	if key.IsNull() {
 		return "null"
@@ -71,7 +71,7 @@ func compileObject(_ *Node, args []*code) *code {
 			if t := args[i+1].typ; needsTypeToWrite(t) {
 				value = wrapAs(t, value)
 			}
-			o.set(objectKey(args[i].typ, values[i]), value)
+			o.set(ObjectKey(args[i].typ, values[i]), value)
 		}
 		return o.write()
 	}}
@@ -102,7 +102,7 @@ func compileLookup(_ *Node, args []*code) *code {
 		if k.IsNull() {
 			return null, err
 		}
-		if result, found := results[objectKey(key.typ, k)]; found {
+		if result, found := results[ObjectKey(key.typ, k)]; found {
 			return result(row)
 		}
 		return null, nil
@@ -111,7 +111,7 @@ func compileLookup(_ *Node, args []*code) *code {
 
 func jsonGet(v, key record.Value) (record.Value, error) {
 	if key.Kind() != record.KindInt || !isArray(v) {
-		return memberOf(v, objectKey(nullType, key)), nil
+		return memberOf(v, ObjectKey(nullType, key)), nil
 	}
 	elements, err := jsonElements(v)
 	return orNull(elementAt(elements, key.Int()), err)
@@ -184,7 +184,7 @@ func fromPairs(v record.Value) (record.Value, error) {
 		if len(halves) != 2 {
 			return null, notA("a pair", pair)
 		}
-		o.set(objectKey(jsonType, halves[0]), halves[1])
+		o.set(ObjectKey(jsonType, halves[0]), halves[1])
 	}
 	return o.write()
 }

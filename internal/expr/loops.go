@@ -189,7 +189,7 @@ func groupByLoop(l *loop) *code {
 		var o object
 		groups := map[string][]record.Value{}
 		for i, v := range keys {
-			key := objectKey(l.body.typ, v)
+			key := ObjectKey(l.body.typ, v)
 			o.set(key, null)
 			groups[key] = append(groups[key], elements[i])
 		}

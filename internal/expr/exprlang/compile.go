@@ -12,99 +12,111 @@ import (
 	"github.com/mullion/mullion/record"
 )
 
-// A compiler turns one syntax tree into nodes. The arguments of an aggregate
+// A compiler turns one syntax tree into terms. The arguments of an aggregate
 // call read another row, and get a compiler of their own.
 type compiler struct {
 	env    Env
 	source []rune
-	// within is the aggregate function whose argument this is, if any.
-	within string
+	// enclosingAggregate is the aggregate function whose argument this is, if any.
+	enclosingAggregate string
 
-	parts *int // of the whole source
-	depth int  // of the tree
-	loops int  // predicates around the current node
+	parts      *int // of the whole source
+	depth      int  // of the syntax tree
+	predicates int  // around the current node
 
 	fields map[int]bool
-	// reads counts uses of the row. A subtree that adds none is a constant.
-	reads int
 }
 
 func newCompiler(env Env, source []rune, parts *int) *compiler {
 	return &compiler{env: env, source: source, parts: parts, fields: map[int]bool{}}
 }
 
-func (c *compiler) expression(tree ast.Node, in scope) (*Expr, error) {
-	root, err := c.compile(tree, in)
+func (c *compiler) expression(syntax ast.Node, in scope) (*Expr, error) {
+	root, err := c.compile(syntax, in)
 	if err != nil {
 		return nil, err
 	}
-	return newExpr(root, slices.Sorted(maps.Keys(c.fields)), c.text(tree, in)), nil
+	if root, err = asResult(root); err != nil {
+		return nil, located(err, syntax)
+	}
+	return newExpr(root, slices.Sorted(maps.Keys(c.fields)), c.canonicalText(syntax, in)), nil
 }
 
-// compile places any error at the tree, unless a subtree has claimed it.
-func (c *compiler) compile(tree ast.Node, in scope) (*node, error) {
-	reads := c.reads
+// asResult gives a term a type that a field can have. A duration becomes an int.
+// An array such as [] becomes plain json, or its elements would have no type in a later step.
+func asResult(x *term) (*term, error) {
+	if isTypedArray(x.typ) && innermost(x.typ) == nilType {
+		return cast(x, jsonType)
+	}
+	result := *x
+	result.typ = x.tree.Type
+	return &result, nil
+}
+
+// compile locates any error at the given syntax, unless a part of that has claimed it.
+func (c *compiler) compile(syntax ast.Node, in scope) (*term, error) {
 	c.depth++
-	n, err := c.build(tree, in)
+	x, err := c.build(syntax, in)
 	c.depth--
-	if err == nil && c.reads == reads {
-		n, err = fold(n)
+	if err == nil && x.tree.Size() > maxNodes {
+		err = errTooManyParts
+	}
+	if err == nil {
+		x, err = fold(x)
 	}
 	if err != nil {
-		return nil, placed(err, tree)
+		return nil, located(err, syntax)
 	}
-	*c.parts += len(n.value.Text()) >> 10
-	if c.loops > 0 {
-		return metered(n), nil
-	}
-	return n, nil
+	*c.parts += len(x.tree.Value.Text()) >> 10
+	return x, nil
 }
 
-func placed(err error, at ast.Node) error {
-	if known := new(Error); errors.As(err, &known) {
+func located(err error, at ast.Node) error {
+	if known, ok := errors.AsType[*Error](err); ok {
 		return known
 	}
 	return &Error{Offset: at.Location().From, Message: err.Error()}
 }
 
-func (c *compiler) compileAll(trees []ast.Node, in scope) ([]*node, error) {
-	nodes := make([]*node, len(trees))
-	for i, tree := range trees {
+func (c *compiler) compileAll(syntax []ast.Node, in scope) ([]*term, error) {
+	terms := make([]*term, len(syntax))
+	for i, n := range syntax {
 		var err error
-		if nodes[i], err = c.compile(tree, in); err != nil {
+		if terms[i], err = c.compile(n, in); err != nil {
 			return nil, err
 		}
 	}
-	return nodes, nil
+	return terms, nil
 }
 
 // apply compiles operands and hands them to the builder of an operator.
-func (c *compiler) apply(in scope, build builder, operands ...ast.Node) (*node, error) {
-	nodes, err := c.compileAll(operands, in)
+func (c *compiler) apply(in scope, build builder, operands ...ast.Node) (*term, error) {
+	terms, err := c.compileAll(operands, in)
 	if err != nil {
 		return nil, err
 	}
-	return build(nodes)
+	return build(terms)
 }
 
-func (c *compiler) build(tree ast.Node, in scope) (*node, error) {
-	if *c.parts++; *c.parts > maxParts {
+func (c *compiler) build(syntax ast.Node, in scope) (*term, error) {
+	*c.parts++
+	if *c.parts > maxParts {
 		return nil, errTooManyParts
 	}
 	if c.depth > maxDepth {
 		return nil, errTooDeep
 	}
-	switch n := tree.(type) {
+	switch n := syntax.(type) {
 	case *ast.NilNode:
-		return constant(nilType, null), nil
+		return nilLiteral, nil
 	case *ast.BoolNode:
-		return constant(boolType, record.Bool(n.Value)), nil
+		return literal(record.Bool(n.Value), boolType), nil
 	case *ast.IntegerNode:
-		return constant(intType, record.Int(int64(n.Value))), nil
+		return intLiteral(int64(n.Value)), nil
 	case *ast.FloatNode:
 		return fractionLiteral(n.Value, c.digits(n)), nil
 	case *ast.StringNode:
-		return constant(stringType, record.String(n.Value)), nil
+		return stringLiteral(n.Value), nil
 	case *ast.IdentifierNode:
 		return c.identifier(n.Value, in)
 	case *ast.PointerNode:
@@ -112,7 +124,7 @@ func (c *compiler) build(tree ast.Node, in scope) (*node, error) {
 	case *ast.VariableDeclaratorNode:
 		return c.let(n, in)
 	case *ast.UnaryNode:
-		return c.apply(in, func(x []*node) (*node, error) { return prefix(operatorOf(n.Operator), x[0]) }, n.Node)
+		return c.apply(in, func(x []*term) (*term, error) { return prefix(operatorOf(n.Operator), x[0]) }, n.Node)
 	case *ast.BinaryNode:
 		return c.infix(n, in)
 	case *ast.ConditionalNode:
@@ -135,38 +147,37 @@ func (c *compiler) build(tree ast.Node, in scope) (*node, error) {
 		}
 		return c.call(n.Callee.String(), n.Arguments, in)
 	case *ast.BytesNode:
-		return nil, errors.New("there is no bytes type; leave out the b before the quote")
+		return nil, errors.New(`there are no byte literals; leave out the b before the quote, or write to_bytes("text")`)
 	}
 	return nil, errors.New("an expression is one value; a semicolon may only follow a let")
 }
 
 // digits returns a literal as it was written: the parser keeps only the nearest double.
 func (c *compiler) digits(n *ast.FloatNode) string {
-	return strings.ToLower(strings.ReplaceAll(string(c.source[n.Location().From:n.Location().To]), "_", ""))
+	written := string(c.source[n.Location().From:n.Location().To])
+	return strings.ToLower(strings.ReplaceAll(written, "_", ""))
 }
 
-func prefix(operator string, x *node) (*node, error) {
+func prefix(operator string, x *term) (*term, error) {
 	if operator == "!" {
 		return not(x)
 	}
-	if x.typ != durationType {
-		var err error
-		if x, err = convert(x, numberType); err != nil {
-			return nil, fmt.Errorf("%s: %w", operator, err)
-		}
-	}
-	if operator == "+" {
+	x, err := signed(x)
+	switch {
+	case err != nil:
+		return nil, fmt.Errorf("%s: %w", operator, err)
+	case operator == "+":
 		return x, nil
 	}
-	return negate(x), nil
+	return negate(x)
 }
 
-func (c *compiler) infix(n *ast.BinaryNode, in scope) (*node, error) {
+func (c *compiler) infix(n *ast.BinaryNode, in scope) (*term, error) {
 	operator := operatorOf(n.Operator)
 	if operator == "in" {
 		return c.membership(n, in)
 	}
-	return c.apply(in, func(x []*node) (*node, error) {
+	return c.apply(in, func(x []*term) (*term, error) {
 		switch operator {
 		case "&&", "||":
 			return connect(operator, x[0], x[1])
@@ -175,7 +186,7 @@ func (c *compiler) infix(n *ast.BinaryNode, in scope) (*node, error) {
 		case "+", "-", "*", "/":
 			return arithmetic(operator, x[0], x[1])
 		case "??":
-			return coalesce(x)
+			return unify(x, invoking("coalesce"))
 		}
 		return operators[operator].call(operator, x)
 	}, n.Left, n.Right)
@@ -183,28 +194,11 @@ func (c *compiler) infix(n *ast.BinaryNode, in scope) (*node, error) {
 
 // operators are those that are functions in all but syntax.
 var operators = map[string]function{
-	"%":          takes(intType, intType).does(modulo),
-	"**":         takes(doubleType, doubleType).does(power),
-	"..":         takes(intType, intType).does(intRange),
-	"contains":   textTest(strings.Contains),
-	"startsWith": textTest(strings.HasPrefix),
-	"endsWith":   textTest(strings.HasSuffix),
-	"matches":    takes(stringType, stringType).does(matches),
-}
-
-func (c *compiler) conditional(n *ast.ConditionalNode, in scope) (*node, error) {
-	result, err := c.apply(in, func(x []*node) (*node, error) {
-		condition, err := convert(x[0], boolType)
-		switch {
-		case err != nil && n.Cond == n.Exp1:
-			return nil, fmt.Errorf("?: tests a bool, not %s; write x ?? y to replace null", x[0].typeName())
-		case err != nil:
-			return nil, fmt.Errorf("condition: %w", err)
-		}
-		return choose(condition, x[1], x[2])
-	}, n.Cond, n.Exp1, n.Exp2)
-	if err != nil {
-		return nil, placed(err, n.Cond) // the parser places a conditional at its end
-	}
-	return result, nil
+	"%":          takes(intType, intType).invokes("modulo_int_or_null"),
+	"**":         takes(doubleType, doubleType).invokes("power"),
+	"..":         takes(intType, intType).does(buildingArray(intType, "int_range")),
+	"contains":   takes(stringType, stringType).invokes("contains_text"),
+	"startsWith": takes(stringType, stringType).invokes("starts_with"),
+	"endsWith":   takes(stringType, stringType).invokes("ends_with"),
+	"matches":    takes(stringType, stringType).invokes("matches"),
 }

@@ -36,7 +36,7 @@ func sample() (env Env, row record.Row) {
 	add("date", stringType, record.String("2024-01-02"))
 	add("matches", intType, record.Int(4))
 	for _, t := range []record.Type{intType, doubleType, stringType, boolType, timestampType, jsonType} {
-		add("no_"+t.String(), t, null)
+		add("no_"+t.String(), t, record.Value{})
 	}
 	env.Aggregates = aggregateNames
 	return env, row

@@ -85,7 +85,7 @@ func FuzzCompile(f *testing.F) {
 func TestConditionsOnFields(t *testing.T) {
 	env, row := sample()
 	var tests []string
-	for name := range accepted {
+	for name := range comparisons {
 		for _, operands := range []string{"n @ 6", "n @ 7", "n @ 8", "no_int @ 0", `s @ "a,b,c"`, `s @ "b"`, `no_string @ ""`, `ts @ date("2024-01-01")`} {
 			tests = append(tests, strings.Replace(operands, "@", name, 1))
 		}
@@ -105,7 +105,7 @@ func TestConditionsOnFields(t *testing.T) {
 func TestTruncationInUTC(t *testing.T) {
 	env := Env{Fields: record.Schema{{Name: "ts", Type: timestampType}}}
 	random := rand.New(rand.NewPCG(1, 2))
-	for unit := range utcLengths {
+	for _, unit := range []string{"second", "minute", "hour", "day"} {
 		quick, general := mustCompile(t, `date_trunc("`+unit+`", ts)`, env), mustCompile(t, `date_trunc("`+unit+`", ts, "Etc/UTC")`, env)
 		times := []int64{record.MinTimestamp, -86_400_000, -1, 0, record.MaxTimestamp}
 		for range 500 {

@@ -3,82 +3,67 @@ package exprlang
 import (
 	"fmt"
 
-	"github.com/mullion/mullion/record"
+	"github.com/expr-lang/expr/ast"
 )
 
-func not(x *node) (*node, error) {
+func not(x *term) (*term, error) {
 	x, err := convert(x, boolType)
 	if err != nil {
 		return nil, fmt.Errorf("!: %w; it binds tightly, so put a comparison in parentheses", err)
 	}
-	return unary(boolType, x, func(v record.Value) (record.Value, error) { return record.Bool(!v.Bool()), nil }), nil
+	return invoke("not", x)
 }
 
-// connect is SQL's AND or OR: one decisive operand settles it, even beside a null.
-func connect(operator string, a, b *node) (*node, error) {
-	operands, err := convertAll([]*node{a, b}, boolType)
-	if err != nil {
-		if operator == "||" && a.typ == stringType {
-			return nil, fmt.Errorf("||: %w; join strings with +, and replace null with ??", err)
-		}
+// connect builds && and ||.
+func connect(operator string, a, b *term) (*term, error) {
+	operands, err := convertAll([]*term{a, b}, boolType)
+	switch {
+	case err != nil && operator == "||" && a.typ == stringType:
+		return nil, fmt.Errorf("||: %w; join strings with +, and replace null with ??", err)
+	case err != nil:
 		return nil, fmt.Errorf("%s: %w", operator, err)
+	case operator == "||":
+		return invoke("or", operands...)
 	}
-	left, right, decisive := operands[0].eval, operands[1].eval, operator == "||"
-	var holds func(record.Row) bool
-	if first, second := operands[0].holds, operands[1].holds; first != nil && second != nil {
-		holds = func(row record.Row) bool {
-			if first(row) == decisive {
-				return decisive
-			}
-			return second(row)
+	return invoke("and", operands...)
+}
+
+func (c *compiler) conditional(n *ast.ConditionalNode, in scope) (*term, error) {
+	result, err := c.apply(in, func(x []*term) (*term, error) {
+		condition, err := convert(x[0], boolType)
+		switch {
+		case err != nil && n.Cond == n.Exp1:
+			return nil, fmt.Errorf("?: tests a bool, not %s; write x ?? y to replace null", x[0].typeName())
+		case err != nil:
+			return nil, fmt.Errorf("condition: %w", err)
 		}
+		return unify(x[1:], func(branches []*term) (*term, error) {
+			return invoke("case", condition, branches[0], branches[1])
+		})
+	}, n.Cond, n.Exp1, n.Exp2)
+	if err != nil {
+		return nil, located(err, n.Cond) // the parser places a conditional at its end
 	}
-	return &node{typ: boolType, holds: holds, eval: func(row record.Row) (record.Value, error) {
-		x, err := left(row)
-		if err != nil || !x.IsNull() && x.Bool() == decisive {
-			return x, err
-		}
-		y, err := right(row)
-		if x.IsNull() && y.Bool() != decisive {
-			return null, err
-		}
-		return y, err
-	}}, nil
+	return result, nil
 }
 
-// choose takes the second branch for a null condition, as SQL's CASE does.
-func choose(condition, then, otherwise *node) (*node, error) {
-	return unify([]*node{then, otherwise}, func(branches []*node) evaluator {
-		test, first, second := condition.eval, branches[0].eval, branches[1].eval
-		return func(row record.Row) (record.Value, error) {
-			v, err := test(row)
-			switch {
-			case err != nil:
-				return null, err
-			case v.Bool():
-				return first(row)
-			}
-			return second(row)
-		}
-	})
-}
-
-func coalesce(operands []*node) (*node, error) {
-	return unify(operands, func(operands []*node) evaluator {
-		first, second := operands[0].eval, operands[1].eval
-		return func(row record.Row) (record.Value, error) {
-			if v, err := first(row); err != nil || !v.IsNull() {
-				return v, err
-			}
-			return second(row)
-		}
-	})
-}
-
-func testNull(x *node, want bool) *node {
-	operand := x.eval
-	return &node{typ: boolType, eval: func(row record.Row) (record.Value, error) {
-		v, err := operand(row)
-		return orNull(record.Bool(v.IsNull() == want), err)
-	}}
+// unify converts alternatives to their common type, and has pick build the call that chooses among them.
+func unify(alternatives []*term, pick builder) (*term, error) {
+	t, err := commonType(alternatives)
+	if err != nil {
+		return nil, err
+	}
+	converted, err := convertAll(alternatives, t)
+	if err != nil {
+		return nil, err
+	}
+	picked, err := pick(converted)
+	if err != nil {
+		return nil, err
+	}
+	result := &term{tree: picked.tree, typ: t}
+	if exact := allExactly(alternatives); t == doubleType && exact != nil {
+		result.exact, _ = unify(exact, pick) // without it, the double is used
+	}
+	return result, nil
 }

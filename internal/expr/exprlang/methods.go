@@ -3,12 +3,12 @@ package exprlang
 import (
 	"fmt"
 	"maps"
-	"math"
 	"slices"
 	"time"
 
 	"github.com/expr-lang/expr/ast"
 
+	"github.com/mullion/mullion/internal/suggest"
 	"github.com/mullion/mullion/record"
 )
 
@@ -16,124 +16,112 @@ import (
 // know. The receiver is the first argument of build, but not among the params.
 
 var timestampMethods = map[string]function{
-	"Year":      calendarField(time.Time.Year),
-	"Month":     calendarField(time.Time.Month),
-	"Day":       calendarField(time.Time.Day),
-	"Hour":      calendarField(time.Time.Hour),
-	"Minute":    calendarField(time.Time.Minute),
-	"Second":    calendarField(time.Time.Second),
-	"Weekday":   calendarField(time.Time.Weekday),
-	"YearDay":   calendarField(time.Time.YearDay),
-	"Unix":      calendarField(time.Time.Unix),
-	"UnixMilli": calendarField(time.Time.UnixMilli),
-	"Format": takes(stringType).onTime(stringType, func(t time.Time, a arguments) (record.Value, error) {
-		return record.String(t.Format(a[1].Text())), nil
-	}),
-	"AddDate":  takes(intType, intType, intType).onTime(timestampType, addDate),
-	"Truncate": toMultiple(time.Time.Truncate),
-	"Round":    toMultiple(time.Time.Round),
-	"In":       takes(stringType).does(func(args []*node) (*node, error) { return relocate(args[0], args[1]) }),
-	"UTC":      takes().does(func(args []*node) (*node, error) { return relocate(args[0], utc) }),
-	"Add":      takes(durationType).does(spelledOut(arithmetic, "+")),
-	"Sub":      takes(timestampType).does(spelledOut(arithmetic, "-")),
-	"Before":   takes(timestampType).does(spelledOut(compare, "<")),
-	"After":    takes(timestampType).does(spelledOut(compare, ">")),
-	"Equal":    takes(timestampType).does(spelledOut(compare, "==")),
+	"Year":      takes().does(inOwnZone("year_of")),
+	"Month":     takes().does(inOwnZone("month_of")),
+	"Day":       takes().does(inOwnZone("day_of")),
+	"Hour":      takes().does(inOwnZone("hour_of")),
+	"Minute":    takes().does(inOwnZone("minute_of")),
+	"Second":    takes().does(inOwnZone("second_of")),
+	"Weekday":   takes().does(inOwnZone("weekday_of")),
+	"YearDay":   takes().does(inOwnZone("year_day_of")),
+	"Unix":      takes().invokes("to_seconds"),
+	"UnixMilli": takes().invokes("to_millis"),
+	"Format":    takes(stringType).does(inOwnZone("format_layout")),
+	"AddDate":   takes(intType, intType, intType).does(addDate),
+	"Truncate":  toMultiple("truncate_to_multiple"),
+	"Round":     toMultiple("round_to_multiple"),
+	"In":        takes(stringType).does(func(args []*term) (*term, error) { return withZone(args[0], args[1]) }),
+	"UTC":       takes().does(func(args []*term) (*term, error) { return withZone(args[0], utc) }),
+	"Add":       takes(durationType).does(asOperator(arithmetic, "+")),
+	"Sub":       takes(timestampType).does(asOperator(arithmetic, "-")),
+	"Before":    takes(timestampType).does(asOperator(compare, "<")),
+	"After":     takes(timestampType).does(asOperator(compare, ">")),
+	"Equal":     takes(timestampType).does(asOperator(compare, "==")),
 }
 
 var durationMethods = map[string]function{
 	"Hours":        countOf(time.Hour),
 	"Minutes":      countOf(time.Minute),
 	"Seconds":      countOf(time.Second),
-	"Milliseconds": takes().gives(intType, func(a arguments) (record.Value, error) { return a[0], nil }),
-	"Abs":          takes().does(absolute),
+	"Milliseconds": takes().does(func(args []*term) (*term, error) { return termOf(args[0].tree), nil }),
+	"Abs":          takes().does(abs),
 	"String":       takes().does(stringOf),
 }
 
-func (c *compiler) method(callee *ast.MemberNode, trees []ast.Node, in scope) (*node, error) {
+var methodsByKind = map[record.Kind]map[string]function{
+	record.KindTimestamp: timestampMethods,
+	kindDuration:         durationMethods,
+	record.KindDate:      asOfTimestamp("Year", "Month", "Day", "Weekday", "YearDay", "Format"),
+	record.KindTime:      asOfTimestamp("Hour", "Minute", "Second", "Format"),
+}
+
+func (c *compiler) method(callee *ast.MemberNode, arguments []ast.Node, in scope) (*term, error) {
 	name := callee.Property.(*ast.StringNode).Value
-	args, err := c.compileAll(append([]ast.Node{callee.Node}, trees...), in)
+	operands, err := c.compileAll(append([]ast.Node{callee.Node}, arguments...), in)
 	if err != nil {
 		return nil, err
 	}
-	receiver, methods := args[0], timestampMethods
-	switch receiver.typ {
-	case nilType:
-		return constant(nilType, null), nil
-	case timestampType:
-	case durationType:
-		methods = durationMethods
-	default:
-		return nil, fmt.Errorf("%s has no method %s; only timestamps and durations have methods, and other values go to a function, as in lower(x)",
-			receiver.typeName(), quote(name))
+	receiver := operands[0]
+	if isNil(receiver) {
+		return nilLiteral, nil
 	}
-	f, ok := methods[name]
+	methods, ok := methodsByKind[receiver.typ.Kind]
 	if !ok {
-		return nil, unknown("method", name, slices.Sorted(maps.Keys(methods)))
+		return nil, fmt.Errorf("%s has no method %s; only timestamps and durations have methods, "+
+			"and other values go to a function, as in lower(x)", receiver.typeName(), quote(name))
 	}
-	return f.does(func(args []*node) (*node, error) { return f.build(append([]*node{receiver}, args...)) }).call(name, args[1:])
+	method, ok := methods[name]
+	if !ok {
+		return nil, suggest.Unknown("method", name, slices.Sorted(maps.Keys(methods)))
+	}
+	bound := method.does(func(args []*term) (*term, error) { return method.build(append([]*term{receiver}, args...)) })
+	return bound.call(name, operands[1:])
 }
 
-// onTime completes a method that sees its receiver in the zone that In gave it.
-func (f function) onTime(t record.Type, compute func(time.Time, arguments) (record.Value, error)) function {
-	return f.does(func(args []*node) (*node, error) {
-		n, err := inZone(t, withZone(args, len(args)+1, args[0]), func(a arguments, zone *time.Location) (record.Value, error) {
-			return compute(timeIn(a[0], zone), a)
+// asOfTimestamp lends some methods of timestamps to dates or times.
+func asOfTimestamp(names ...string) map[string]function {
+	methods := map[string]function{}
+	for _, name := range names {
+		method := timestampMethods[name]
+		methods[name] = method.does(func(args []*term) (*term, error) {
+			timestamp, err := cast(args[0], timestampType)
+			if err != nil {
+				return nil, err
+			}
+			return method.build(append([]*term{timestamp}, args[1:]...))
 		})
-		if t == timestampType {
-			n.zone = args[0].zone
-		}
-		return n, err
-	})
-}
-
-func calendarField[T ~int | ~int64](field func(time.Time) T) function {
-	return takes().onTime(intType, func(t time.Time, _ arguments) (record.Value, error) { return record.Int(int64(field(t))), nil })
-}
-
-func addDate(t time.Time, a arguments) (record.Value, error) {
-	const mostDays = 4_000_000 // more than any timestamp can move, and far from wrapping around
-	if slices.ContainsFunc(a[1:4], func(v record.Value) bool { return v.Int() < -mostDays || v.Int() > mostDays }) {
-		return null, errTimeRange
 	}
-	return timestamp(t.AddDate(int(a[1].Int()), int(a[2].Int()), int(a[3].Int())).UnixMilli())
+	return methods
 }
 
-func toMultiple(f func(time.Time, time.Duration) time.Time) function {
-	return takes(durationType).onTime(timestampType, func(t time.Time, a arguments) (record.Value, error) {
-		d, err := goDuration(a[1])
-		if err != nil {
-			return null, err
-		}
-		return timestamp(f(t, d).UnixMilli())
-	})
+// inOwnZone builds a method that sees its receiver in the zone that In gave it.
+func inOwnZone(function string) builder {
+	return func(args []*term) (*term, error) { return invoke(function, append(args, zoneOf(args[0]))...) }
 }
 
-func relocate(ts, zone *node) (*node, error) {
-	n, err := inZone(timestampType, []*node{ts, zone}, func(a arguments, _ *time.Location) (record.Value, error) { return a[0], nil })
-	n.zone = zone
-	return n, err
+func addDate(args []*term) (*term, error) {
+	return invokeKeepingZone("add_date", append(args, zoneOf(args[0]))...)
 }
 
-func spelledOut(build func(operator string, a, b *node) (*node, error), operator string) builder {
-	return func(args []*node) (*node, error) { return build(operator, args[0], args[1]) }
+func toMultiple(name string) function {
+	return takes(durationType).does(func(args []*term) (*term, error) { return invokeKeepingZone(name, args...) })
+}
+
+func withZone(timestamp, zone *term) (*term, error) {
+	result, err := invoke("check_zone_of", timestamp, zone)
+	if err != nil {
+		return nil, err
+	}
+	result.zone = zone
+	return result, nil
+}
+
+func asOperator(build func(operator string, a, b *term) (*term, error), operator string) builder {
+	return func(args []*term) (*term, error) { return build(operator, args[0], args[1]) }
 }
 
 func countOf(unit time.Duration) function {
-	return takes().gives(doubleType, func(a arguments) (record.Value, error) {
-		return double(a[0].Double() / float64(unit.Milliseconds())), nil
+	return takes().does(func(args []*term) (*term, error) {
+		return invoke("divide_double", args[0], intLiteral(unit.Milliseconds()))
 	})
-}
-
-func goDuration(millis record.Value) (time.Duration, error) {
-	const longest = math.MaxInt64 / int64(time.Millisecond)
-	if millis.Int() < -longest || millis.Int() > longest {
-		return 0, fmt.Errorf("a duration of %d ms is too long", millis.Int())
-	}
-	return time.Duration(millis.Int()) * time.Millisecond, nil
-}
-
-func durationText(millis record.Value) (record.Value, error) {
-	d, err := goDuration(millis)
-	return orNull(record.String(d.String()), err)
 }

@@ -8,13 +8,12 @@ import (
 	"github.com/expr-lang/expr/ast"
 
 	"github.com/mullion/mullion/internal/suggest"
-	"github.com/mullion/mullion/record"
 )
 
 // A scope holds the names that the expression itself has introduced.
 type scope struct {
-	lets *binding
-	loop *loop
+	lets      *binding
+	predicate *predicate
 }
 
 // A binding is a let. It is compiled anew at each use, so it needs no storage
@@ -33,7 +32,7 @@ func (s scope) lookup(name string) *binding {
 	return b
 }
 
-func (c *compiler) let(n *ast.VariableDeclaratorNode, in scope) (*node, error) {
+func (c *compiler) let(n *ast.VariableDeclaratorNode, in scope) (*term, error) {
 	if _, err := c.compile(n.Value, in); err != nil { // even if it is never used
 		return nil, err
 	}
@@ -41,27 +40,23 @@ func (c *compiler) let(n *ast.VariableDeclaratorNode, in scope) (*node, error) {
 	return c.compile(n.Expr, in)
 }
 
-func (c *compiler) identifier(name string, in scope) (*node, error) {
+func (c *compiler) identifier(name string, in scope) (*term, error) {
 	if b := in.lookup(name); b != nil {
 		return c.compile(b.value, b.scope)
 	}
 	return c.field(name, in)
 }
 
-func (c *compiler) read(index int, t record.Type) *node {
-	c.reads++
-	return slot(index, t)
-}
-
-func (c *compiler) field(name string, in scope) (*node, error) {
+func (c *compiler) field(name string, in scope) (*term, error) {
 	if i := c.env.Fields.Index(name); i >= 0 {
 		c.fields[i] = true
-		return c.read(i, c.env.Fields[i].Type), nil
+		return column(i, c.env.Fields[i].Type), nil
 	}
 	known := c.env.Fields.Names()
 	if c.env.Select != nil {
 		if c.env.Select.Input.Index(name) >= 0 {
-			return nil, fmt.Errorf("%s is not in group_by, so a group has many; add it there, or aggregate it, as in last_value(%s)", quote(name), name)
+			return nil, fmt.Errorf("%s is not in group_by, so a group has many; "+
+				"add it there, or aggregate it, as in last_value(%s)", quote(name), name)
 		}
 		known = append(known, c.env.Select.Input.Names()...)
 	}
@@ -82,21 +77,10 @@ func (c *compiler) field(name string, in scope) (*node, error) {
 	case lower == "true" || lower == "false" || lower == "nil":
 		known = append(known, lower)
 	}
-	return nil, unknown("field", name, known)
+	return nil, suggest.Unknown("field", name, known)
 }
 
-func unknown(what, name string, known []string) error {
-	const mostListed = 25
-	if nearest, ok := suggest.Nearest(name, known); ok {
-		return fmt.Errorf("unknown %s %s; did you mean %q?", what, quote(name), nearest)
-	}
-	if len(known) == 0 || len(known) > mostListed {
-		return fmt.Errorf("unknown %s %s", what, quote(name))
-	}
-	return fmt.Errorf("unknown %s %s; choose from %s", what, quote(name), strings.Join(known, ", "))
-}
-
-func (c *compiler) member(n *ast.MemberNode, in scope) (*node, error) {
+func (c *compiler) member(n *ast.MemberNode, in scope) (*term, error) {
 	owner, named := n.Node.(*ast.IdentifierNode)
 	key, constantKey := n.Property.(*ast.StringNode)
 	if named && constantKey && in.lookup(owner.Value) == nil {
@@ -106,9 +90,9 @@ func (c *compiler) member(n *ast.MemberNode, in scope) (*node, error) {
 		case owner.Value == "acc" && c.env.Acc != nil:
 			i := c.env.Acc.Index(key.Value)
 			if i < 0 {
-				return nil, unknown("field of acc", key.Value, c.env.Acc.Names())
+				return nil, suggest.Unknown("field of acc", key.Value, c.env.Acc.Names())
 			}
-			return c.read(len(c.env.Fields)+i, c.env.Acc[i].Type), nil
+			return column(len(c.env.Fields)+i, c.env.Acc[i].Type), nil
 		}
 	}
 	return c.apply(in, index, n.Node, n.Property)

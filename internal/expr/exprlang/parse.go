@@ -98,7 +98,8 @@ func syntaxError(err error, tokens []lexer.Token) error {
 	if !errors.As(err, &cause) {
 		return &Error{Message: err.Error()}
 	}
-	refusal := &Error{Offset: cause.From, Message: fmt.Sprintf("%.200s", strings.TrimPrefix(cause.Message, "compilation failed: "))}
+	message := strings.TrimPrefix(cause.Message, "compilation failed: ")
+	refusal := &Error{Offset: cause.From, Message: fmt.Sprintf("%.200s", message)}
 	at := slices.IndexFunc(tokens, func(t lexer.Token) bool { return t.From == cause.From })
 	switch {
 	case strings.Contains(cause.Message, "invalid char escape"):
@@ -116,7 +117,8 @@ func syntaxError(err error, tokens []lexer.Token) error {
 
 // syntaxHint explains an unexpected token by itself or by the one before it.
 func syntaxHint(tokens []lexer.Token, at int) string {
-	token, previous := tokens[at], lexer.Token{}
+	token := tokens[at]
+	var previous lexer.Token
 	if at > 0 {
 		previous = tokens[at-1]
 	}

@@ -1,15 +1,14 @@
-// Package exprlang compiles a pipeline's expressions to closures over rows.
+// Package exprlang is the expression language of pipeline files. It parses a
+// source, resolves its names and overloads, checks its types, and gives a tree
+// of package expr.
 //
-// The syntax is that of expr-lang/expr, whose parser it uses. Types are checked
-// at load, and null is SQL's. A compiled expression keeps no state and reads no
-// clock, so tasks share it and a retraction computes what its insert did.
-//
-// A result may point into the row that it came from.
+// The syntax is that of expr-lang/expr, whose parser it uses. Null is SQL's.
 package exprlang
 
 import (
 	"fmt"
 
+	"github.com/mullion/mullion/internal/expr"
 	"github.com/mullion/mullion/record"
 )
 
@@ -38,19 +37,21 @@ type Select struct {
 	Call func(name string, args []*Expr) (slot int, result record.Type, err error)
 }
 
-// An Expr is a compiled expression.
+// An Expr is a checked expression.
 type Expr struct {
+	// Tree computes the expression. Its columns are positions in the row that Env describes.
+	Tree *expr.Node
 	// Type is the type of the result. Its kind is KindNull for a bare nil.
 	Type record.Type
-	// Eval returns null with every error.
-	Eval func(record.Row) (record.Value, error)
-	// Fields are the positions in Env.Fields that Eval reads, ascending.
+	// Fields are the positions in Env.Fields that the source names, ascending.
 	Fields []int
 	// Text is the source without regard to spacing, comments, quoting and spare
 	// parentheses. Stored fingerprints hold it, so its form must not change.
 	Text string
 
-	root *node
+	*expr.Program
+
+	root *term
 }
 
 // An Error is the reason that an expression is refused, with any hint.
@@ -62,72 +63,46 @@ type Error struct {
 
 func (e *Error) Error() string { return e.Message }
 
-// Compile checks and compiles an expression. An error is an *Error.
+// Compile checks an expression, and builds its tree. An error is an *Error.
 func Compile(source string, env Env) (*Expr, error) {
-	tree, err := parse(source)
+	syntax, err := parse(source)
 	if err != nil {
 		return nil, err
 	}
-	c := newCompiler(env, []rune(source), new(int))
-	return c.expression(tree, scope{})
+	return newCompiler(env, []rune(source), new(int)).expression(syntax, scope{})
 }
 
 // Field returns the expression that reads one field of a schema.
 func Field(schema record.Schema, index int) *Expr {
-	return newExpr(slot(index, schema[index].Type), []int{index}, schema[index].Name)
+	return newExpr(column(index, schema[index].Type), []int{index}, schema[index].Name)
 }
 
-func newExpr(root *node, fields []int, text string) *Expr {
-	e := &Expr{Type: root.typ, Eval: root.eval, Fields: fields, Text: text, root: root}
-	if e.Type == durationType {
-		e.Type = intType
-	}
-	return e
+func newExpr(root *term, fields []int, text string) *Expr {
+	return &Expr{Tree: root.tree, Type: root.typ, Fields: fields, Text: text, Program: expr.Compile(root.tree), root: root}
 }
 
 // Field reports whether the expression only copies a value of the row, and which.
-func (e *Expr) Field() (index int, ok bool) { return e.root.slot, e.root.isSlot }
+func (e *Expr) Field() (index int, ok bool) { return e.Tree.Column() }
 
 // Constant reports whether the expression reads nothing of the row, and its value.
-func (e *Expr) Constant() (record.Value, bool) { return e.root.value, e.root.isConstant }
+func (e *Expr) Constant() (record.Value, bool) { return e.Tree.Constant() }
 
 // As returns the expression with results of the wanted type. Nil becomes
 // anything, an int any number, a decimal a double or another decimal (rounded,
-// and failing if it does not fit), and json what it holds. An error is an *Error.
+// and failing if it does not fit), json what it holds, an array, a map or a row
+// json, and an array another whose elements it can so convert. An error is an *Error.
+//
+// A caller that takes any json asks for Type.Plain.
 func (e *Expr) As(want record.Type) (*Expr, error) {
 	if e.Type == want {
 		return e, nil
 	}
-	converted, err := convert(retyped(e.root, e.Type), want)
-	if err == nil && e.root.isConstant {
-		converted, err = fold(converted)
-	}
+	converted, err := convert(e.root, want)
 	if err != nil {
 		return nil, &Error{Message: fmt.Sprintf("%s: %v", quote(e.Text), err)}
 	}
 	return newExpr(converted, e.Fields, e.Text), nil
 }
 
-// Lenient returns an evaluator that gives null for a failure, and counts it.
-func (e *Expr) Lenient(failures *int64) func(record.Row) record.Value {
-	if index, ok := e.Field(); ok {
-		return func(row record.Row) record.Value { return row[index] }
-	}
-	eval := e.Eval
-	return func(row record.Row) record.Value {
-		v, err := eval(row)
-		if err != nil {
-			*failures++
-		}
-		return v
-	}
-}
-
-// Condition is Lenient for a bool, and reports whether that is true.
-func (e *Expr) Condition(failures *int64) func(record.Row) bool {
-	if e.root.holds != nil {
-		return e.root.holds
-	}
-	eval := e.Lenient(failures)
-	return func(row record.Row) bool { return eval(row).Bool() }
-}
+// quote makes a user's text safe and short enough for a message.
+func quote(text string) string { return fmt.Sprintf("%.60q", text) }

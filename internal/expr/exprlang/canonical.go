@@ -21,8 +21,8 @@ type printer struct {
 	c *compiler
 }
 
-// text returns the canonical text of a tree, after that of the lets around it.
-func (c *compiler) text(tree ast.Node, in scope) string {
+// canonicalText returns the canonical text of a tree, after that of the lets around it.
+func (c *compiler) canonicalText(tree ast.Node, in scope) string {
 	p := printer{c: c}
 	p.bindings(in.lets)
 	p.print(tree)
@@ -84,7 +84,8 @@ func (p *printer) print(tree ast.Node) {
 	case *ast.BuiltinNode:
 		p.list(n.Name+"(", n.Arguments, ")")
 	case *ast.CallNode:
-		if name, ok := n.Callee.(*ast.IdentifierNode); ok && slices.Contains(p.c.env.Aggregates, strings.ToLower(name.Value)) {
+		name, ok := n.Callee.(*ast.IdentifierNode)
+		if ok && slices.Contains(p.c.env.Aggregates, strings.ToLower(name.Value)) {
 			p.WriteString(strings.ToLower(name.Value))
 		} else {
 			p.print(n.Callee)
@@ -103,7 +104,8 @@ func (p *printer) member(n *ast.MemberNode) {
 }
 
 func isWord(s string) bool {
-	const digits, letters = "0123456789", "_abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
+	const digits = "0123456789"
+	const letters = "_abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
 	return s != "" && strings.Trim(s, letters+digits) == "" && !strings.Contains(digits, s[:1])
 }
 
