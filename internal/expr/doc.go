@@ -14,9 +14,9 @@
 //	two := expr.Literal(record.Int(2), record.IntType(32))
 //	half, err := expr.CallAs("divide_int", record.IntType(32), quantity, two)
 //
-// Each function is described where it is registered, and testdata/functions
-// lists them all. Unless its description says otherwise, a function evaluates
-// its arguments from left to right, and gives null at the first that is null.
+// Each function is described where it is registered. Unless its description
+// says otherwise, a function evaluates its arguments from left to right, and
+// gives null at the first that is null.
 //
 // # Adding a function
 //

@@ -38,8 +38,39 @@ func sample() (env Env, row record.Row) {
 	for _, t := range []record.Type{intType, doubleType, stringType, boolType, timestampType, jsonType} {
 		add("no_"+t.String(), t, record.Value{})
 	}
+	addDeclared(add)
 	env.Aggregates = aggregateNames
 	return env, row
+}
+
+// addDeclared adds fields of the nested, narrow and temporal types, and arrays as an earlier step leaves them.
+func addDeclared(add func(string, record.Type, record.Value)) {
+	money := record.DecimalType(10, 2)
+	cents := func(n int64) record.Value { return record.NewDecimal(n, 2).Value() }
+	text, none := record.String, record.Value{}
+	line := record.RowOf(record.Schema{
+		{Name: "sku", Type: stringType}, {Name: "qty", Type: record.IntType(32)}, {Name: "price", Type: money},
+	})
+	first := record.NestedRow(text("a"), record.Int(2), cents(150))
+	second := record.NestedRow(text("b"), record.Int(1), cents(1000))
+
+	add("line", line, first)
+	add("no_line", line, none)
+	add("lines", record.ArrayOf(line), record.Array(first, second))
+	add("labels", record.ArrayOf(stringType), record.Array(text("y"), none, text("x")))
+	add("no_labels", record.ArrayOf(stringType), none)
+	add("grid", record.ArrayOf(record.ArrayOf(intType)),
+		record.Array(record.Array(record.Int(1), record.Int(2)), none, record.Array(record.Int(3))))
+	add("rates", record.MapOf(stringType, money),
+		record.Map(record.Entry{Key: text("DE"), Value: cents(119)}, record.Entry{Key: text("CH"), Value: cents(108)}))
+	add("tiers", record.MapOf(money, stringType), record.Map(record.Entry{Key: cents(101), Value: text("low")}))
+	add("tiny", record.IntType(8), record.Int(127))
+	add("ratio", record.FloatType(32), record.Double(float64(float32(0.1))))
+	add("blob", bytesType, record.Bytes([]byte("hé")))
+	add("day", dateType, record.Date(19783))
+	add("clock", timeType, record.Time(45_296_789))
+	add("precise", record.TimestampLTZ(9), record.TimestampLTZ(9).Timestamp(1711924215250, 1))
+	add("prices", record.JSONArrayOf(money), record.JSON(`[19.99,null,0.10]`))
 }
 
 func describe(source string, env Env, row record.Row) string {

@@ -29,7 +29,7 @@ func mustCompile(tb testing.TB, source string, env Env) *Expr {
 // function or an operator, and when one has no example or no documentation.
 func TestEverythingOfExprIsCovered(t *testing.T) {
 	var working strings.Builder
-	for _, file := range []string{"nulls", "numbers", "strings", "time", "json"} {
+	for _, file := range []string{"nulls", "numbers", "strings", "time", "json", "declared"} {
 		for line := range strings.Lines(readFile(t, "testdata/eval/"+file)) {
 			if source, result, ok := strings.Cut(line, "→"); ok && !strings.Contains(result, "refused at") && !strings.Contains(result, "fails:") {
 				working.WriteString(" " + source)
@@ -145,6 +145,12 @@ func TestAs(t *testing.T) {
 		{"x", money, `"x": expected decimal(4,1), not double; convert with decimal(x, 4, 1)`},
 		{"price", intType, `"price": expected int, not decimal(10,2); convert with int(x)`},
 		{"n", boolType, `"n": expected bool, not int`},
+		{"tiny + 0", record.IntType(8), "127"},
+		{"tiny + 1", record.IntType(8), `"128" does not fit int8`},
+		{"prices", jsonType, "[19.99,null,0.10]"},
+		{"line", jsonType, `{"sku":"a","qty":2,"price":1.50}`},
+		{"[n, nil]", record.ArrayOf(money), "[7.0,null]"},
+		{"[s]", record.ArrayOf(intType), `"[s]": the elements: expected int, not string; convert with int(x)`},
 	} {
 		var v record.Value
 		e, err := mustCompile(t, c.source, env).As(c.as)
@@ -202,6 +208,49 @@ func TestText(t *testing.T) {
 	}
 }
 
+func TestTree(t *testing.T) {
+	env, _ := sample()
+	for source, want := range map[string]string{
+		"n / 2":                     "divide_double_or_null(n, 2)",
+		"n > 1 + 2 && s != nil":     "and(greater(n, 3), is_not_null(s))",
+		"price * (1 + 0.19)":        `multiply_decimal(price, <decimal(4,2)>"1.19")`,
+		"x * (1 + 0.5)":             `multiply_double(x, <double>"1.5")`,
+		"let m = n % 2; m + m":      "add_int(modulo_int_or_null(n, 2), modulo_int_or_null(n, 2))",
+		"ts.In(tz).Hour()":          "hour_of(check_zone_of(ts, tz), tz)",
+		"any(lines, .qty > #index)": `any_match(lines, {greater(row_field($0.element, "qty"), $0.index)})`,
+	} {
+		if got := mustCompile(t, source, env).Tree.Format(func(i int) string { return env.Fields[i].Name }); got != want {
+			t.Errorf("%s: got %s; want %s", source, got, want)
+		}
+	}
+}
+
+// An array that one step stores as json must give the next step the elements that went in.
+func TestElementsSurviveAStep(t *testing.T) {
+	env, row := sample()
+	elements := append(env.Fields.Names(), `float("NaN")`, `float("-Inf")`, "1e300 * x", "-big - 1", `"\u0000\"\\"`, `"null"`,
+		"decimal(0.9, 38, 38)", "from_millis(-62167219200000)", "[[price], nil]", "[lines]", `to_date("0001-02-03")`)
+	for _, source := range elements {
+		if source == "matches" {
+			continue // an operator's name
+		}
+		element := mustCompile(t, source, env)
+		want, _ := element.Eval(row)
+		array := mustCompile(t, "[nil, "+source+"]", env)
+		stored, err := array.Eval(row)
+		if err != nil || stored.Kind() != record.KindJSON {
+			t.Fatalf("the array of %s is the %s %s, with error %v", source, stored.Kind(), stored, err)
+		}
+		next := Env{Fields: record.Schema{{Name: "a", Type: array.Type}}}
+		for _, read := range []string{"a[1]", "first(reverse(a))", "find(a, # != nil)"} {
+			e := mustCompile(t, read, next)
+			if got, err := e.Eval(record.Row{stored}); err != nil || e.Type != element.Type || !got.Equal(want) {
+				t.Errorf("%s of %s is the %s %s, with error %v; want the %s %s", read, stored, e.Type, got, err, element.Type, want)
+			}
+		}
+	}
+}
+
 func TestLenientCountsFailures(t *testing.T) {
 	env, row := sample()
 	var failures int64
@@ -235,6 +284,9 @@ func TestLimits(t *testing.T) {
 		{`join(map(1..10000, s), repeat(s, 10000))`, "longer than 8 MiB"},
 		{`map(1..10000, repeat(s, 10000))`, "longer than 8 MiB"},
 		{`split(repeat(s, 300000), "")`, "more than 1000000 elements"},
+		{"toJSON(fromJSON(repeat(`[`, 9000) + repeat(`]`, 9000)))", "longer than 8 MiB"},
+		{strings.Repeat("ts.In(", 40) + "tz" + strings.Repeat(").Format(tz)", 40), "more than 50000 parts"},
+		{"len(" + strings.Repeat("[", 100) + "n" + strings.Repeat("]", 100) + ")", "int 1"},
 		{"-big..big", "more than 1000000 elements"},
 		{"n in -big..big", "bool true"},
 		{"all(1..1000, all(1..1000, # in flatten(1..1000)))", "more than 10000000 steps"},
@@ -257,6 +309,7 @@ var hotExpressions = []string{
 	`(no_string ?? s) startsWith "a" ? max(n, 3) : abs(n)`,
 	`ts - duration("1h") > date("2024-01-01")`,
 	`date_trunc("day", ts, "Europe/Berlin")`,
+	`line.qty * line.price + rates["DE"] > tiny && grid[0][1] == 2`,
 }
 
 func TestHotExpressionsDoNotAllocate(t *testing.T) {

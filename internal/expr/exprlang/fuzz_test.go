@@ -14,15 +14,22 @@ import (
 	"github.com/mullion/mullion/record"
 )
 
-// checkPromises checks that a result has the promised type, and that the canonical text means the same.
+// checkPromises checks that a result has the promised type, that only a tree which CanFail fails, and that the canonical text means the same.
 func checkPromises(t *testing.T, source string, env Env, row record.Row) (accepted bool) {
 	e, err := Compile(source, env)
 	if err != nil {
+		// These are the words of package expr for a call that this package should not have made.
+		if text := err.Error(); strings.Contains(text, "the function ") || strings.Contains(text, "cannot cast") {
+			t.Fatalf("%s: %v", source, err)
+		}
 		return false
 	}
 	v, err := e.Eval(row)
 	if !e.Type.Admits(v) || err != nil && !v.IsNull() || v.Kind() == record.KindJSON && !json.Valid([]byte(v.Text())) {
 		t.Fatalf("%s of type %s gave the %s %s, with error %v", source, e.Type, v.Kind(), v, err)
+	}
+	if e.Tree.Type != e.Type || err != nil && !e.Tree.CanFail() {
+		t.Fatalf("%s of type %s has a tree of type %s that claims to be safe, with error %v", source, e.Type, e.Tree.Type, err)
 	}
 	if e.Type == boolType && e.Condition(new(int64))(row) != v.Bool() {
 		t.Fatalf("%s is %s, but not as a condition", source, v)
@@ -51,7 +58,8 @@ func TestAnyCombination(t *testing.T) {
 	}
 	forms = append(forms, "(-@)", "(!@)", "(@ ? @ : @)", "(@)[@]", "(@)[@:@]", "[@, @]", "{a: @, (@): @}", "({a: @, b: @})[@]", "(@ in [@, @])")
 	operands := append(env.Fields[:12].Names(), "no_int", "no_string", "no_json", "nil", "0", "2", "0.5", "1e30", `"a"`, `"day"`, `"UTC"`, "[]", "{}",
-		"doc.id", "doc.tags", "doc.items", "doc.user.name", "[price, nil]", "[ts]", "[nil]", `duration("1h")`, `[duration("1h")]`, "decimal(0.9, 38, 38)")
+		"doc.id", "doc.tags", "doc.items", "doc.user.name", "[price, nil]", "[ts]", "[nil]", `duration("1h")`, `[duration("1h")]`, "decimal(0.9, 38, 38)",
+		"line", "lines", "labels", "no_labels", "grid", "rates", "tiers", "tiny", "ratio", "blob", "day", "clock", "precise", "prices")
 	leaves := len(operands)
 	random := rand.New(rand.NewPCG(1, 2))
 	for range 30_000 {
