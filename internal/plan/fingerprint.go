@@ -160,7 +160,7 @@ func orNone(value string) string {
 func schemaText(schema record.Schema) string {
 	fields := make([]string, len(schema))
 	for i, f := range schema {
-		fields[i] = f.Name + " " + f.Type.String()
+		fields[i] = f.Name + " " + f.Type.Plain().String()
 	}
 	return list(fields)
 }

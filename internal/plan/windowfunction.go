@@ -136,7 +136,7 @@ func (w *windowBuilder) initial(name string, source config.Expr) (record.Value, 
 		w.refuse(source.Pos, path, "%v", err)
 	}
 	w.n.settings["fold."+name+".initial"] = compiled.Text
-	return value, w.typeOf(compiled, source, path)
+	return value, w.typeOf(compiled, source, path).Plain()
 }
 
 // apply adds a user's window function, and reports whether it could be made.
