@@ -9,10 +9,10 @@ import (
 	"github.com/mullion/mullion/record"
 )
 
-// One operation of each benchmark is an epoch of this many rows, with its freeze.
-const epochRows = 10_000
+// One operation of each benchmark is a changeset of this many rows, with its freeze.
+const changesetRows = 10_000
 
-// manyKeys is few enough that their groups do not end an epoch early.
+// manyKeys is few enough that their groups do not end a changeset early.
 const manyKeys = 2000
 
 // Rows cross the shuffle one by one before the first of these steps, and combined before the second.
@@ -22,7 +22,7 @@ const (
 )
 
 func reportPerRow(b *testing.B) {
-	b.ReportMetric(float64(b.Elapsed().Nanoseconds())/float64(b.N*epochRows), "ns/row")
+	b.ReportMetric(float64(b.Elapsed().Nanoseconds())/float64(b.N*changesetRows), "ns/row")
 }
 
 // start opens the first task of a stage.
@@ -33,16 +33,16 @@ func (c *cluster) start(stage int) *engine.Task {
 	return m.task
 }
 
-// endEpoch commits a task's epoch without keeping any of it.
-func (c *cluster) endEpoch(task *engine.Task) *engine.Epoch {
-	epoch, err := task.Freeze()
+// commitNow commits a task's changeset without keeping any of it.
+func (c *cluster) commitNow(task *engine.Task) *engine.Changeset {
+	changeset, err := task.Freeze()
 	c.must(err)
-	task.Committed(epoch, []byte{1})
-	return epoch
+	task.Committed(changeset, []byte{1})
+	return changeset
 }
 
-// replay gives a task the records as its next ones, and ends the epoch.
-func (c *cluster) replay(task *engine.Task, records []kafka.Record) *engine.Epoch {
+// replay gives a task the records as its next ones, and ends the changeset.
+func (c *cluster) replay(task *engine.Task, records []kafka.Record) *engine.Changeset {
 	for i := range records {
 		next, _ := task.Offset()
 		records[i].Offset = max(next, 0)
@@ -50,27 +50,27 @@ func (c *cluster) replay(task *engine.Task, records []kafka.Record) *engine.Epoc
 			c.t.Fatal(err)
 		}
 	}
-	return c.endEpoch(task)
+	return c.commitNow(task)
 }
 
 // BenchmarkSource decodes JSON, filters out half of the rows, maps the rest and encodes them for a sink.
 func BenchmarkSource(b *testing.B) {
 	c := newCluster(b, pipelineOf("", "filter: n % 2 == 0", "map: {n: n + 1}"), 1, 1, 0)
-	for n := range int64(epochRows) {
+	for n := range int64(changesetRows) {
 		c.produce(0, "", event(fmt.Sprint("key", n%100), "some text", n, 1e12+n))
 	}
 	task := c.start(0)
 	b.ReportAllocs()
 	for b.Loop() {
-		epoch := c.replay(task, c.stages[0][0].input)
-		if len(epoch.Messages) != epochRows/2 || epoch.Source.Bad > 0 {
-			b.Fatalf("%d results from %+v", len(epoch.Messages), epoch.Source)
+		changeset := c.replay(task, c.stages[0][0].input)
+		if len(changeset.Messages) != changesetRows/2 || changeset.Source.Bad > 0 {
+			b.Fatalf("%d results from %+v", len(changeset.Messages), changeset.Source)
 		}
 	}
 	reportPerRow(b)
 }
 
-// A shuffle is a sender, a receiver, and the rows of an epoch.
+// A shuffle is a sender, a receiver, and the rows of a changeset.
 type shuffle struct {
 	*cluster
 	sender, receiver *engine.Task
@@ -80,10 +80,10 @@ type shuffle struct {
 func newShuffle(b *testing.B, step string, keys int64) *shuffle {
 	s := &shuffle{cluster: newCluster(b, pipelineOf("", step), 1, 1, 0)}
 	s.sender, s.receiver = s.start(0), s.start(1)
-	if got, want := s.plan.Stages[1].Shuffle.Combine != nil, step == combined; got != want {
+	if got, want := s.plan.Stages[1].Shuffle.Ports[0].Combiner != nil, step == combined; got != want {
 		b.Fatalf("the plan combines rows: %t, want %t", got, want)
 	}
-	for n := range int64(epochRows) {
+	for n := range int64(changesetRows) {
 		time := 1e12 + n
 		row := record.Row{record.String(fmt.Sprint("key", n%keys)), record.String("some text"), record.Int(n), record.Timestamp(time)}
 		s.rows = append(s.rows, record.Change{New: row, NewTime: time})
@@ -97,7 +97,7 @@ func (s *shuffle) send() (frames []kafka.Record) {
 			s.t.Fatal(err)
 		}
 	}
-	for _, frame := range engine.Frames(s.plan, []*engine.Epoch{s.endEpoch(s.sender)}) {
+	for _, frame := range engine.Frames([]*engine.Changeset{s.commitNow(s.sender)}) {
 		frames = append(frames, kafka.Record{Topic: frame.Topic, Value: frame.Value})
 	}
 	return frames
@@ -105,12 +105,12 @@ func (s *shuffle) send() (frames []kafka.Record) {
 
 // receive gives every partition's frames to the one receiver, and fails unless they hold all rows.
 func (s *shuffle) receive(frames []kafka.Record) {
-	if rows := s.replay(s.receiver, frames).Steps[0].In[record.Insert]; rows != epochRows {
+	if rows := s.replay(s.receiver, frames).Steps[0].In[record.Insert]; rows != changesetRows {
 		s.t.Fatal("the receiver got ", rows, " rows")
 	}
 }
 
-func BenchmarkOutbox(b *testing.B) { benchmarkSend(b, uncombined, 100) }
+func BenchmarkSender(b *testing.B) { benchmarkSend(b, uncombined, 100) }
 
 func BenchmarkCombiner(b *testing.B) {
 	for _, keys := range []int64{100, manyKeys} {
@@ -120,7 +120,7 @@ func BenchmarkCombiner(b *testing.B) {
 
 func benchmarkSend(b *testing.B, step string, keys int64) {
 	s := newShuffle(b, step, keys)
-	frames := s.send() // The first epoch sizes the buffers.
+	frames := s.send() // The first changeset sizes the buffers.
 	b.ReportAllocs()
 	for b.Loop() {
 		frames = s.send()
@@ -129,9 +129,9 @@ func benchmarkSend(b *testing.B, step string, keys int64) {
 	s.receive(frames)
 }
 
-// BenchmarkInbox includes the step after the shuffle, which drops each row as a
+// BenchmarkReceiver includes the step after the shuffle, which drops each row as a
 // duplicate, or merges each partial into a window that it holds.
-func BenchmarkInbox(b *testing.B) {
+func BenchmarkReceiver(b *testing.B) {
 	b.Run("rows", func(b *testing.B) { benchmarkReceive(b, uncombined, 100) })
 	b.Run("partials", func(b *testing.B) { benchmarkReceive(b, combined, manyKeys) })
 }

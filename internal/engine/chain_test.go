@@ -17,6 +17,7 @@ import (
 // A feed writes random changes to a table as a source's records, and remembers the table.
 type feed struct {
 	cluster   *cluster
+	topic     string
 	changelog string
 	rows      map[int]row
 	now       int64
@@ -47,17 +48,17 @@ func (f *feed) write(id int, after *row) {
 	}
 	before, held := f.rows[id]
 	if held && f.changelog == "retract" {
-		f.cluster.produce(partition, key, text(before, "-D"))
+		f.cluster.produceTo(f.topic, partition, key, text(before, "-D"))
 	}
 	switch {
 	case after != nil && f.changelog == "debezium":
-		f.cluster.produce(partition, key, `{"op":"u","before":null,"after":`+text(*after, "")+`}`)
+		f.cluster.produceTo(f.topic, partition, key, `{"op":"u","before":null,"after":`+text(*after, "")+`}`)
 	case after != nil:
-		f.cluster.produce(partition, key, text(*after, "+I"))
+		f.cluster.produceTo(f.topic, partition, key, text(*after, "+I"))
 	case f.changelog == "debezium":
-		f.cluster.produce(partition, key, `{"op":"d","before":`+key+`,"after":null}`)
+		f.cluster.produceTo(f.topic, partition, key, `{"op":"d","before":`+key+`,"after":null}`)
 	case f.changelog == "upsert":
-		f.cluster.produce(partition, key, "")
+		f.cluster.produceTo(f.topic, partition, key, "")
 	}
 	if delete(f.rows, id); after != nil {
 		f.rows[id], f.latest[partition] = *after, max(f.latest[partition], after.time)
@@ -72,7 +73,7 @@ func materialise(t *rapid.T, messages []engine.Message) []row {
 			row
 			Op string
 		}
-		if err := json.Unmarshal(m.Value, &change); err != nil || m.Topic != "out" {
+		if err := json.Unmarshal(m.Value, &change); err != nil || !strings.HasPrefix(m.Topic, "out") {
 			t.Fatalf("unexpected %s in %s: %v %s", m.Value, m.Topic, err, m.Headers)
 		}
 		if change.Op == "-U" && (i+1 == len(messages) || !strings.Contains(string(messages[i+1].Value), "+U") || string(messages[i+1].Key) != string(m.Key)) {
@@ -114,7 +115,7 @@ sinks: [{topic: out, changelog: retract}]
 		t.Log(yaml)
 		partitions := rapid.Int32Range(1, 3).Draw(t, "partitions")
 		c := newCluster(t, yaml, partitions, rapid.Uint64().Draw(t, "seed"), 0.1)
-		f := feed{cluster: c, changelog: changelog, rows: map[int]row{}, now: 1000, latest: make([]int64, partitions)}
+		f := feed{cluster: c, topic: "in", changelog: changelog, rows: map[int]row{}, now: 1000, latest: make([]int64, partitions)}
 
 		compare := func(watermark int64) {
 			got, want := materialise(t, c.output), steps.compute(slices.Collect(maps.Values(f.rows)), watermark)

@@ -10,8 +10,11 @@ import (
 
 	"github.com/mullion/mullion/internal/engine"
 	"github.com/mullion/mullion/internal/kafka"
-	"github.com/mullion/mullion/internal/plan"
+	"github.com/mullion/mullion/internal/plan/logical"
+	"github.com/mullion/mullion/internal/plan/manifest"
+	"github.com/mullion/mullion/internal/plan/physical"
 	"github.com/mullion/mullion/internal/testutil/statestoretest"
+	"github.com/mullion/mullion/pipeline/load"
 	"github.com/mullion/mullion/statestore"
 	"github.com/mullion/mullion/windowing"
 )
@@ -25,8 +28,8 @@ var errKilled = errors.New("killed")
 // memory. Wherever a task yields it may be frozen, committed, evicted or killed.
 type cluster struct {
 	t        statestoretest.TB
-	plan     *plan.Plan
-	layout   engine.Layout
+	plan     *physical.Plan
+	layout   *manifest.Layout
 	maxBytes map[string]int
 	db       *statestore.DB
 	random   *rand.Rand
@@ -39,28 +42,32 @@ type cluster struct {
 }
 
 type member struct {
-	id        engine.TaskID
+	id        manifest.TaskID
 	input     []kafka.Record
 	flush     bool
 	changelog []statestore.Change
 	store     *statestore.Store
 	task      *engine.Task
-	frozen    *engine.Epoch
+	frozen    *engine.Changeset
 }
 
 func newCluster(t statestoretest.TB, yaml string, partitions int32, seed uint64, mishaps float64) *cluster {
 	t.Helper()
 	c := &cluster{t: t, random: rand.New(rand.NewPCG(seed, 0)), mishaps: mishaps, maxBytes: map[string]int{}}
 	var err error
-	if c.plan, err = plan.Load("pipeline.yaml", []byte(yaml), plan.Functions{}); err != nil {
+	if c.plan, _, err = load.Plan("pipeline.yaml", []byte(yaml), logical.Functions{}); err != nil {
 		t.Fatal(err, "\n", yaml)
 	}
-	c.layout = engine.NewLayout(c.plan, []int32{partitions})
+	sizes := manifest.Sizes{Source: map[string]int32{}}
+	for _, topic := range c.plan.SourceTopics() {
+		sizes.Source[topic] = partitions
+	}
+	c.layout = manifest.New(c.plan, sizes)
 	c.db, err = statestore.Open("", statestore.Options{Memory: 8 << 20, FS: vfs.NewMem()})
 	c.must(err)
 	c.stages = make([][]*member, len(c.plan.Stages))
 	for stage := range c.stages {
-		for _, id := range c.layout.Tasks(stage) {
+		for _, id := range c.layout.Tasks(c.plan.Stages[stage]) {
 			c.stages[stage] = append(c.stages[stage], &member{id: id})
 		}
 	}
@@ -82,14 +89,23 @@ func (c *cluster) must(err error) {
 
 // produce appends a record to a source partition. An empty key or value is null.
 func (c *cluster) produce(partition int, key, value string, headers ...kafka.Header) {
-	r := kafka.Record{Topic: "in", Partition: int32(partition), Timestamp: clock, Headers: headers}
+	c.produceTo("in", partition, key, value, headers...)
+}
+
+func (c *cluster) reader(topic string, partition int32) *member {
+	all := slices.Concat(c.stages...)
+	return all[slices.IndexFunc(all, func(m *member) bool { return m.id.Partition == partition && c.layout.InputTopic(m.id) == topic })]
+}
+
+func (c *cluster) produceTo(topic string, partition int, key, value string, headers ...kafka.Header) {
+	r := kafka.Record{Topic: topic, Partition: int32(partition), Timestamp: clock, Headers: headers}
 	if key != "" {
 		r.Key = []byte(key)
 	}
 	if value != "" {
 		r.Value = []byte(value)
 	}
-	c.stages[0][partition].append(r)
+	c.reader(topic, r.Partition).append(r)
 }
 
 func (m *member) append(r kafka.Record) {
@@ -107,7 +123,7 @@ func (c *cluster) open(m *member) {
 	m.store, err = c.db.Store(m.id.Store())
 	c.must(err)
 	m.task, err = engine.NewTask(engine.Options{
-		Plan: c.plan, Layout: c.layout, ID: m.id, Store: m.store, MaxBytes: c.maxBytes,
+		Layout: c.layout, ID: m.id, Store: m.store, MaxBytes: c.maxBytes,
 		Logger: slog.New(slog.DiscardHandler), Metrics: func(string) windowing.Metrics { return nil },
 		Yield: func(full bool) error { return c.yield(m, full) },
 	})
@@ -147,11 +163,11 @@ func (c *cluster) acknowledge(m *member) {
 	}
 	c.output = append(c.output, m.frozen.Messages...)
 	m.changelog = append(m.changelog, m.frozen.Changelog...)
-	for _, frame := range engine.Frames(c.plan, []*engine.Epoch{m.frozen}) {
+	for _, frame := range engine.Frames([]*engine.Changeset{m.frozen}) {
 		if c.frames += len(frame.Value); len(frame.Value) > 1<<20 {
 			c.t.Fatal("a frame has ", len(frame.Value), " bytes")
 		}
-		c.stages[m.id.Stage+1][frame.Partition].append(kafka.Record{Topic: frame.Topic, Value: frame.Value})
+		c.reader(frame.Topic, frame.Partition).append(kafka.Record{Topic: frame.Topic, Value: frame.Value})
 	}
 	m.task.Committed(m.frozen, []byte{1})
 	m.frozen.Recycle()
@@ -226,7 +242,7 @@ func (c *cluster) tryDrain() error {
 }
 
 func (c *cluster) flush() {
-	for _, m := range c.stages[0] {
+	for _, m := range slices.Concat(c.stages[:len(c.plan.Sources)]...) {
 		m.flush = true
 	}
 	c.drain()
@@ -247,4 +263,23 @@ func (c *cluster) values(topic string) (values []string) {
 		}
 	}
 	return values
+}
+
+// edit kills every task, and lets another file go on from their state.
+func (c *cluster) edit(yaml string) {
+	c.t.Helper()
+	members := slices.Concat(c.stages...)
+	for _, m := range members {
+		c.kill(m)
+	}
+	var err error
+	c.plan, _, err = load.Plan("pipeline.yaml", []byte(yaml), logical.Functions{})
+	c.must(err)
+	c.layout, err = manifest.Bind(c.plan, c.layout.Manifest)
+	c.must(err)
+	c.stages = make([][]*member, len(c.plan.Stages))
+	for _, m := range members {
+		stage := c.layout.StageOf(m.id).Index
+		c.stages[stage] = append(c.stages[stage], m)
+	}
 }

@@ -10,8 +10,8 @@ import (
 
 	"pgregory.net/rapid"
 
-	"github.com/mullion/mullion/internal/engine"
 	"github.com/mullion/mullion/internal/kafka"
+	"github.com/mullion/mullion/internal/plan/manifest"
 )
 
 func pipelineOf(sourceKeys string, steps ...string) string {
@@ -158,7 +158,7 @@ func TestGroupThatIsSentEarlyKeepsTheOrderOfItsRows(t *testing.T) {
 	wantValues(t, c, "out", `{"op":"+I","kinds":2000,"first":0,"last":1999}`)
 }
 
-func TestGroupsThatGrowBeforeTheShuffleEndTheEpoch(t *testing.T) {
+func TestGroupsThatGrowBeforeTheShuffleEndTheChangeset(t *testing.T) {
 	const groups = 1000
 	file := pipelineOf("", "aggregate: {group_by: [g], select: {median: 'approx_percentile(n, 0.5)'}}") + "state: {memory: 64MiB}"
 	c := newCluster(t, file, 1, 1, 0)
@@ -171,7 +171,7 @@ func TestGroupsThatGrowBeforeTheShuffleEndTheEpoch(t *testing.T) {
 	_, err := c.work(sender, 2*groups)
 	c.must(err)
 	if sender.frozen == nil {
-		t.Error("one epoch holds 14 MB of sketches")
+		t.Error("one changeset holds 14 MB of sketches")
 	}
 }
 
@@ -193,7 +193,7 @@ func TestRowsOfAnAddedPartitionCanBeLate(t *testing.T) {
 	c := newCluster(t, pipelineOf("", countPerWindow), 1, 1, 0)
 	c.produce(0, "", event("a", "", 0, 9000))
 	c.drain()
-	c.stages[0] = append(c.stages[0], &member{id: engine.TaskID{Partition: 1}})
+	c.stages[0] = append(c.stages[0], &member{id: manifest.TaskID{Partition: 1}})
 	c.produce(1, "", event("a", "kept", 7, 1000))
 	c.produce(1, "", event("a", "", 0, 9001))
 	c.drain()
@@ -221,7 +221,7 @@ func TestIdleTaskHasNothingToCommit(t *testing.T) {
 		c.open(m)
 		c.must(m.task.Tick(clock + 1000))
 		if c.freeze(m); m.frozen != nil {
-			t.Errorf("%s has an epoch after a restart and a tick", m.id)
+			t.Errorf("%s has a changeset after a restart and a tick", m.id)
 		}
 	}
 }
@@ -269,9 +269,7 @@ func TestFramesOutliveAChangeToFieldsThatNoStepNeeds(t *testing.T) {
 	c.acknowledge(c.stages[0][0])
 	c.kill(c.stages[0][0])
 
-	before := c.plan.Fingerprint()
-	c.plan = newCluster(t, pipelineOf("", `map: {added: 3, retyped: '"text"'}`, countPerWindow), 1, 1, 0).plan
-	c.must(c.plan.Compatible(before))
+	c.edit(pipelineOf("", `map: {added: 3, retyped: '"text"'}`, countPerWindow))
 	c.flush()
 	wantValues(t, c, "x-late", `{"g":"a","h":"kept","n":7,"ts":"1970-01-01T00:00:01.000Z","added":null,"retyped":null}`)
 	wantValues(t, c, "out", `{"op":"+I","g":"a","rows":1}`)

@@ -14,18 +14,19 @@ import (
 	"github.com/cockroachdb/pebble/v2/vfs"
 	"github.com/cockroachdb/pebble/v2/vfs/errorfs"
 
-	"github.com/mullion/mullion/internal/plan"
+	"github.com/mullion/mullion/internal/plan/logical"
+	"github.com/mullion/mullion/pipeline/load"
 )
 
 func TestAFullDiskIsAnError(t *testing.T) {
 	temporary := t.TempDir()
 	t.Setenv("TMPDIR", temporary)
-	p, err := plan.Load("p.yaml", []byte(`
+	p, _, err := load.Plan("p.yaml", []byte(`
 name: x
 state: {memory: 1MiB}
 source: {topics: [in], fields: {id: string}}
 steps: [deduplicate: {by: [id]}]
-sinks: [topic: out]`), plan.Functions{})
+sinks: [topic: out]`), logical.Functions{})
 	if err != nil {
 		t.Fatal(err)
 	}

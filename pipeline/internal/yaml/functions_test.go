@@ -5,7 +5,7 @@ import (
 	"iter"
 
 	"github.com/mullion/mullion/aggregates"
-	"github.com/mullion/mullion/internal/plan"
+	"github.com/mullion/mullion/internal/plan/logical"
 	"github.com/mullion/mullion/record"
 	"github.com/mullion/mullion/statestore"
 	"github.com/mullion/mullion/windowing"
@@ -14,8 +14,8 @@ import (
 var intType = record.Type{Kind: record.KindInt}
 
 // testFunctions stand for a user's code. Only their factories are ever called.
-func testFunctions() plan.Functions {
-	return plan.Functions{
+func testFunctions() logical.Functions {
+	return logical.Functions{
 		Aggregates: map[string]aggregates.Factory{
 			"Latest": func(call aggregates.Signature) (aggregates.Function, error) {
 				if len(call.Args) != 1 {

@@ -12,10 +12,13 @@ import (
 	"github.com/cockroachdb/datadriven"
 
 	"github.com/mullion/mullion/config"
-	"github.com/mullion/mullion/internal/plan"
+	"github.com/mullion/mullion/internal/plan/logical"
+	"github.com/mullion/mullion/internal/plan/manifest"
+	"github.com/mullion/mullion/internal/plan/physical"
+	"github.com/mullion/mullion/pipeline/load"
 )
 
-var caseInput = regexp.MustCompile(`(?ms)^(?:refuse|describe|stages|store|change)\b[^\n]*\n(.*?)\n----$`)
+var caseInput = regexp.MustCompile(`(?ms)^(?:refuse|graph|describe|stages|store|change)\b[^\n]*\n(.*?)\n----$`)
 
 // seedFiles returns the pipeline files of all the data-driven cases.
 func seedFiles(tb testing.TB) (files []string) {
@@ -39,7 +42,7 @@ func seedFiles(tb testing.TB) (files []string) {
 // checkLoad holds for any file: it gets errors with positions, or a plan that is whole.
 func checkLoad(t *testing.T, file string) {
 	t.Helper()
-	p, err := plan.Load("p.yaml", []byte(file), testFunctions())
+	p, _, err := load.Plan("p.yaml", []byte(file), testFunctions())
 	if err == nil {
 		checkWhole(t, p)
 		return
@@ -55,24 +58,26 @@ func checkLoad(t *testing.T, file string) {
 	}
 }
 
-func checkWhole(t *testing.T, p *plan.Plan) {
+func checkWhole(t *testing.T, p *physical.Plan) {
 	t.Helper()
-	if err := errors.Join(p.Describe(io.Discard), p.Compatible(p.Fingerprint())); err != nil {
+	layout := layoutOf(p)
+	_, err := manifest.Bind(p, layout.Manifest)
+	if err = errors.Join(err, layout.Describe(io.Discard)); err != nil {
 		t.Fatal(err)
 	}
-	sinks := 0
-	for _, stage := range p.Stages {
-		for _, step := range stage.Steps {
-			sinks += len(step.Sinks)
-			for i, field := range step.Output {
-				if field.Type.String() == "nil" || step.Output.Index(field.Name) != i || step.Project != nil && step.Project[i].Type != field.Type {
-					t.Fatalf("step %s has the output %v", step.ID, step.Output)
-				}
+	fed := map[*logical.Sink]bool{}
+	for step := range p.Steps() {
+		for _, sink := range step.Sinks {
+			fed[sink.Sink] = true
+		}
+		for i, field := range step.Schema {
+			if field.Type.String() == "nil" || step.Schema.Index(field.Name) != i {
+				t.Fatalf("step %s has the output %v", step.Name, step.Schema)
 			}
 		}
 	}
-	if sinks != len(p.Config.Sinks) {
-		t.Fatalf("%d of %d sinks are fed", sinks, len(p.Config.Sinks))
+	if len(fed) != len(p.Sinks()) {
+		t.Fatalf("%d of %d sinks are fed", len(fed), len(p.Sinks()))
 	}
 }
 

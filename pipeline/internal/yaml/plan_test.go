@@ -14,8 +14,11 @@ import (
 
 	"github.com/mullion/mullion/config"
 	"github.com/mullion/mullion/internal/operator"
-	"github.com/mullion/mullion/internal/plan"
+	"github.com/mullion/mullion/internal/plan/logical"
+	"github.com/mullion/mullion/internal/plan/manifest"
+	"github.com/mullion/mullion/internal/plan/physical"
 	"github.com/mullion/mullion/internal/testutil/statestoretest"
+	"github.com/mullion/mullion/pipeline/load"
 	"github.com/mullion/mullion/record"
 )
 
@@ -24,9 +27,10 @@ import (
 //
 //	refuse     the errors
 //	describe   what check prints
+//	graph      the logical graph
 //	stages     how the plan is cut, and its sinks' keys
-//	store      keeps the fingerprint
-//	change     whether this file fits the kept fingerprint
+//	store      keeps the manifest
+//	change     whether this file fits the kept manifest
 //
 // An argument such as changelog=upsert is a key for the source that is added.
 // Run with -rewrite to regenerate the results, and read them before committing.
@@ -34,7 +38,7 @@ func TestData(t *testing.T) {
 	datadriven.Walk(t, "testdata/cases", func(t *testing.T, path string) {
 		var stored []byte
 		datadriven.RunTest(t, path, func(t *testing.T, d *datadriven.TestData) string {
-			p, err := plan.Load("p.yaml", []byte(complete(d)), testFunctions())
+			p, _, err := load.Plan("p.yaml", []byte(complete(d)), testFunctions())
 			if refused := errors.As(err, new(config.Errors)); refused != (d.Cmd == "refuse") {
 				d.Fatalf(t, "%s, but Load returned: %v", d.Cmd, err)
 			}
@@ -48,12 +52,14 @@ func TestData(t *testing.T) {
 			case "stages":
 				return stages(t, p)
 			case "store":
-				if stored, err = json.MarshalIndent(p.Fingerprint(), "", "  "); err != nil {
+				if stored, err = json.MarshalIndent(layoutOf(p).Manifest, "", "  "); err != nil {
 					t.Fatal(err)
 				}
 				return string(stored)
 			case "change":
 				return change(t, p, stored)
+			case "graph":
+				return p.String()
 			}
 			d.Fatalf(t, "unknown command %q", d.Cmd)
 			return ""
@@ -69,7 +75,7 @@ func complete(d *datadriven.TestData) string {
 	}
 	file := d.Input + "\n"
 	for _, block := range []string{"name: p\n", source, "sinks: [{topic: out, changelog: retract}]\n"} {
-		if key, _, _ := strings.Cut(block, ":"); !strings.Contains("\n"+file, "\n"+key+":") {
+		if key, _, _ := strings.Cut(block, ":"); !regexp.MustCompile(`(?m)^` + key + `s?:`).MatchString(file) {
 			file += block
 		}
 	}
@@ -77,7 +83,7 @@ func complete(d *datadriven.TestData) string {
 }
 
 // makeOperators shows that the operators accept what the plan accepted.
-func makeOperators(t *testing.T, p *plan.Plan) {
+func makeOperators(t *testing.T, p *physical.Plan) {
 	t.Helper()
 	store := statestoretest.New(t, 1<<20).Store
 	for _, stage := range p.Stages {
@@ -85,18 +91,18 @@ func makeOperators(t *testing.T, p *plan.Plan) {
 			if step.New == nil {
 				continue
 			}
-			env := operator.Env{Region: store.Region(step.Region), Watermark: record.StartOfTime, Counters: &operator.Counters{}, Logger: slog.Default()}
+			env := operator.Env{Region: store.Region(layoutOf(p).Region(step)), Watermark: record.StartOfTime, Counters: &operator.Counters{}, Logger: slog.Default()}
 			if _, err := step.New(env); err != nil {
-				t.Fatalf("step %s: %v", step.ID, err)
+				t.Fatalf("step %s: %v", step.Name, err)
 			}
 		}
 	}
 }
 
-func describe(t *testing.T, p *plan.Plan) string {
+func describe(t *testing.T, p *physical.Plan) string {
 	t.Helper()
 	var out bytes.Buffer
-	if err := p.Describe(&out); err != nil {
+	if err := layoutOf(p).Describe(&out); err != nil {
 		t.Fatal(err)
 	}
 	return out.String()
@@ -104,20 +110,24 @@ func describe(t *testing.T, p *plan.Plan) string {
 
 var resultLines = regexp.MustCompile(`(?m)^ +((results:|sink |line \d).*)$`)
 
-func stages(t *testing.T, p *plan.Plan) string {
+func stages(t *testing.T, p *physical.Plan) string {
 	t.Helper()
 	var lines []string
+	guarded := 0
 	for i, stage := range p.Stages {
 		if stage.Shuffle != nil {
-			lines = append(lines, shuffleText(stage.Shuffle, stage.Steps[0].Input))
+			lines = append(lines, shuffleText(stage.Shuffle))
 		}
 		var ids []string
 		for _, step := range stage.Steps {
-			ids = append(ids, step.ID)
+			ids = append(ids, step.Name)
+			if step.Guarded && step.Calc != nil {
+				guarded++
+			}
 		}
-		lines = append(lines, fmt.Sprintf("stage %d: %v%s", i, ids, flag(stage.Keyed, "keyed")))
+		lines = append(lines, fmt.Sprintf("stage %d: %v%s", i, ids, flag(stage.Keyed(), "keyed")))
 	}
-	lines = append(lines, fmt.Sprintf("guard=%d dry-run=%d%s%s", p.Source.Guard, len(p.Source.DryRun),
+	lines = append(lines, fmt.Sprintf("guard=%d%s%s", guarded,
 		flag(p.Timed(), "timed"), flag(p.LateTopic != "", "late-topic")))
 	for _, match := range resultLines.FindAllStringSubmatch(describe(t, p), -1) {
 		lines = append(lines, match[1])
@@ -128,16 +138,20 @@ func stages(t *testing.T, p *plan.Plan) string {
 	return strings.Join(lines, "\n")
 }
 
-func shuffleText(s *plan.Shuffle, input record.Schema) string {
+func layoutOf(p *physical.Plan) *manifest.Layout { return manifest.New(p, manifest.Sizes{}) }
+
+func shuffleText(s *physical.Shuffle) string {
+	port := s.Ports[0]
 	names := func(fields []int) (names []string) {
 		for _, i := range fields {
-			names = append(names, input[i].Name)
+			names = append(names, port.Schema[i].Name)
 		}
 		return names
 	}
-	return fmt.Sprintf("shuffle key=%v needed=%v", names(s.Key), names(s.Needed)) +
-		flag(s.WholeWhenLate, "whole-when-late") + flag(s.LikeSource, "like-source") + flag(s.Timed, "timed") +
-		flag(s.EveryAdvance, "every-advance") + flag(s.Combine != nil, "combine") + flag(s.Combine != nil && s.Combine.Pane != nil, "panes")
+	return fmt.Sprintf("shuffle key=%v needed=%v", names(port.Key), names(port.Needed)) +
+		flag(port.WholeWhenLate, "whole-when-late") + flag(s.LikeSource != nil, "like-source") + flag(s.Timed, "timed") +
+		flag(s.EveryAdvance, "every-advance") + flag(port.Combiner != nil, "combine") + flag(port.Combiner != nil && port.Combiner.Pane != nil, "panes") +
+		flag(len(s.Edges) > 1, fmt.Sprint("edges=", len(s.Edges)))
 }
 
 func flag(set bool, name string) string {
@@ -147,15 +161,23 @@ func flag(set bool, name string) string {
 	return ""
 }
 
-func change(t *testing.T, p *plan.Plan, stored []byte) string {
+func change(t *testing.T, p *physical.Plan, stored []byte) string {
 	t.Helper()
-	var fingerprint plan.Fingerprint
-	if err := json.Unmarshal(stored, &fingerprint); err != nil {
+	var kept manifest.Manifest
+	if err := json.Unmarshal(stored, &kept); err != nil {
 		t.Fatal(err)
 	}
-	err := p.Compatible(fingerprint)
+	layout, err := manifest.Bind(p, &kept)
 	if err == nil {
-		return "keeps its state"
+		var regions []string
+		moved := false
+		for step := range p.Steps() {
+			if step.Stateful() {
+				regions = append(regions, fmt.Sprintf("%s in region %d of stage %d", step.Name, layout.Region(step), layout.StageNumber(step.Stage)))
+				moved = moved || layout.Region(step) != layoutOf(p).Region(step)
+			}
+		}
+		return "keeps its state" + flag(moved, "with "+strings.Join(regions, ", "))
 	}
 	lines := strings.Split(err.Error(), "\n  ")
 	lines[len(lines)-1], _, _ = strings.Cut(lines[len(lines)-1], "\n")
@@ -174,21 +196,9 @@ func TestRefusalsOfThePlainProgram(t *testing.T) {
 		"[map: {" + wide.String() + "}]":                                   "rows of 2008 fields; the limit is 2000",
 		"[map: {a: n, b: n, c: n, d: n, e: n}, keep: zzzzzz]":              "d and 1 more",
 	} {
-		_, err := plan.Load("p.yaml", []byte(complete(&datadriven.TestData{Input: "steps: " + steps})), plan.Functions{})
+		_, _, err := load.Plan("p.yaml", []byte(complete(&datadriven.TestData{Input: "steps: " + steps})), logical.Functions{})
 		if err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%.60s: got %.300v, want %q", steps, err, want)
 		}
-	}
-}
-
-func TestFingerprintOfAnotherFormat(t *testing.T) {
-	p, err := plan.Load("p.yaml", []byte(complete(&datadriven.TestData{})), plan.Functions{})
-	if err != nil {
-		t.Fatal(err)
-	}
-	newer := p.Fingerprint()
-	newer.Version++
-	if err := p.Compatible(newer); err == nil || !strings.Contains(err.Error(), "format 2") {
-		t.Errorf("got %v, want a refusal that names the format", err)
 	}
 }
