@@ -1,0 +1,295 @@
+package syntax
+
+import (
+	"slices"
+	"strings"
+)
+
+// seesSubquery reports whether a query starts here, inside one or more parentheses.
+func (p *parser) seesSubquery() bool {
+	ahead := 0
+	for ahead <= MaxDepth && p.peekAt(ahead).keyword == "(" {
+		ahead++
+	}
+	return ahead > 0 && p.queryStartsAt(ahead)
+}
+
+func (p *parser) queryStartsAt(ahead int) bool {
+	if p.peekAt(ahead).keyword == "TABLE" {
+		return p.peekAt(ahead+1).keyword != "("
+	}
+	return slices.Contains([]string{"SELECT", "WITH", "VALUES"}, p.peekAt(ahead).keyword)
+}
+
+func (p *parser) query() Query {
+	defer p.nest()()
+	if !p.sees("WITH") {
+		return p.union()
+	}
+	with := &With{At: p.advance().At}
+	if p.sees("RECURSIVE") && p.peekAt(1).isName() {
+		return p.unsupportedRest("WITH RECURSIVE")
+	}
+	with.Tables = separated(p, func() CommonTable {
+		table := CommonTable{Name: p.ident("a name for the query")}
+		if p.sees("(") {
+			table.Columns = p.columnList()
+		}
+		p.expect("AS", "(")
+		table.Query = p.query()
+		p.expect(")")
+		return table
+	})
+	with.Query = p.union()
+	return with
+}
+
+func (p *parser) union() Query {
+	query := p.simpleQuery()
+	if p.sees("UNION", "ALL") {
+		union := &UnionAll{At: p.peek().At, Inputs: []Query{query}}
+		for p.accept("UNION", "ALL") {
+			union.Inputs = append(union.Inputs, p.simpleQuery())
+		}
+		query = union
+	}
+	switch keyword := p.peek().keyword; keyword {
+	case "UNION":
+		return p.unsupportedRest("UNION without ALL")
+	case "ORDER":
+		return p.unsupportedRest("ORDER BY")
+	case "INTERSECT", "EXCEPT", "MINUS", "LIMIT", "OFFSET", "FETCH", "QUALIFY":
+		return p.unsupportedRest(keyword)
+	case "WINDOW":
+		return p.unsupportedRest("OVER with a WINDOW clause")
+	}
+	return query
+}
+
+func (p *parser) simpleQuery() Query {
+	switch at := p.peek().At; {
+	case p.sees("SELECT"):
+		return p.selectQuery()
+	case p.sees("VALUES"):
+		return p.unsupportedRest("VALUES")
+	case p.accept("TABLE"):
+		return &Select{At: at, Items: []SelectItem{{Expr: &Star{At: at}}}, From: p.tableName()}
+	case p.accept("("):
+		query := p.query()
+		p.expect(")")
+		return query
+	}
+	p.expected("SELECT")
+	return nil
+}
+
+func (p *parser) selectQuery() Query {
+	s := &Select{At: p.advance().At}
+	s.Hints = p.hints()
+	s.Distinct = !p.accept("ALL") && p.accept("DISTINCT")
+	s.Items = separated(p, func() SelectItem {
+		item := SelectItem{Expr: p.expression()}
+		if _, isStar := item.Expr.(*Star); !isStar {
+			item.Alias = p.alias()
+		}
+		return item
+	})
+	if p.accept("FROM") {
+		s.From = p.joins()
+	} else if p.peek().isName() {
+		p.expected(`"," or "FROM"`)
+	}
+	if p.accept("WHERE") {
+		s.Where = p.expression()
+	}
+	if at := p.peek().At; p.sees("GROUP") {
+		p.expect("GROUP", "BY")
+		s.Group = &at
+		s.GroupBy = slices.Concat(separated(p, p.groupKeys)...)
+	}
+	if p.accept("HAVING") {
+		s.Having = p.expression()
+	}
+	return s
+}
+
+func (p *parser) alias() Ident {
+	if p.accept("AS") || p.peek().isName() {
+		return p.ident("an alias")
+	}
+	return Ident{}
+}
+
+// groupKeys reads one entry of GROUP BY, which may be a list of keys in parentheses.
+func (p *parser) groupKeys() []Expr {
+	unsupported := &Unsupported{At: p.peek().At}
+	switch {
+	case p.accept("(", ")"):
+		return nil
+	case p.accept("GROUPING", "SETS"):
+		unsupported.What = "GROUPING SETS"
+	case p.sees("ROLLUP", "("), p.sees("CUBE", "("):
+		unsupported.What = p.advance().keyword
+	default:
+		parenthesised := p.sees("(")
+		key := p.expression()
+		if row, ok := key.(*Operation); ok && parenthesised && row.Op == "ROW" {
+			return row.Operands
+		}
+		return []Expr{key}
+	}
+	p.skipParentheses()
+	return []Expr{unsupported}
+}
+
+func (p *parser) joins() Table {
+	defer p.nest()()
+	table := p.aliasedTable()
+	for count := 1; ; count++ {
+		join := &Join{At: p.peek().At, Left: table}
+		join.Kind = p.joinKind()
+		if join.Kind == "" {
+			return table
+		}
+		if count > MaxDepth {
+			p.fail(join.At, "this joins more than %d tables, the limit", MaxDepth)
+		}
+		join.Right = p.aliasedTable()
+		switch {
+		case p.accept("ON"):
+			join.On = p.expression()
+		case p.accept("USING"):
+			p.columnList()
+			join.Right = &Unsupported{At: join.At, What: "JOIN ... USING"}
+		}
+		table = join
+	}
+}
+
+// joinKind consumes the words that join two tables. It returns "" if none come next.
+func (p *parser) joinKind() string {
+	if p.accept(",") {
+		return "CROSS JOIN"
+	}
+	var words []string
+	for len(words) < 3 && p.seesAny("NATURAL", "INNER", "LEFT", "RIGHT", "FULL", "CROSS", "OUTER") {
+		words = append(words, p.advance().keyword)
+	}
+	switch {
+	case len(words) == 0 && !p.sees("JOIN"):
+		return ""
+	case p.accept("APPLY"):
+		return strings.Join(append(words, "APPLY"), " ")
+	}
+	p.expect("JOIN")
+	return strings.Join(append(words, "JOIN"), " ")
+}
+
+func (p *parser) aliasedTable() Table {
+	table := p.simpleTable()
+	if at := p.peek().At; p.accept("FOR", "SYSTEM_TIME") {
+		p.expect("AS", "OF")
+		p.expression()
+		table = &Unsupported{At: at, What: "FOR SYSTEM_TIME AS OF"}
+	}
+	table = p.withAlias(table)
+	if p.seesAny("MATCH_RECOGNIZE", "TABLESAMPLE") {
+		t := p.advance()
+		if t.keyword == "TABLESAMPLE" {
+			p.advance() // the method
+		}
+		p.skipParentheses()
+		return p.withAlias(&Unsupported{At: t.At, What: t.keyword})
+	}
+	return table
+}
+
+func (p *parser) withAlias(table Table) Table {
+	alias := p.alias()
+	if alias.Name == "" {
+		return table
+	}
+	aliased := &Aliased{At: At(table.Pos()), Table: table, Alias: alias}
+	if p.sees("(") {
+		aliased.Columns = p.columnList()
+	}
+	return aliased
+}
+
+func (p *parser) simpleTable() Table {
+	switch at := p.peek().At; {
+	case p.accept("LATERAL"):
+		if !p.sees("(") {
+			p.advance() // TABLE, or the function
+		}
+		p.skipParentheses()
+		return &Unsupported{At: at, What: "LATERAL"}
+	case p.sees("UNNEST", "("):
+		p.advance()
+		p.skipParentheses()
+		p.accept("WITH", "ORDINALITY")
+		return &Unsupported{At: at, What: "UNNEST"}
+	case p.accept("TABLE", "("):
+		function := p.tableFunction()
+		p.expect(")")
+		return function
+	case p.seesSubquery():
+		p.advance()
+		subquery := &Subquery{At: at, Query: p.query()}
+		p.expect(")")
+		return subquery
+	case p.accept("("):
+		table := p.joins()
+		p.expect(")")
+		return table
+	case p.peek().isName() && p.peekAt(1).keyword == "(":
+		return p.tableFunction()
+	}
+	return p.tableName()
+}
+
+func (p *parser) tableName() Table {
+	table := &TableName{At: p.peek().At}
+	table.Name = p.path("the name of a table")
+	table.Hints = p.hints()
+	return table
+}
+
+func (p *parser) tableFunction() Table {
+	name := p.ident("the name of a table function")
+	function := &TableFunction{At: name.At, Name: name.Name}
+	p.expect("(")
+	if !p.sees(")") {
+		function.Args = separated(p, p.argument)
+	}
+	p.endList(")")
+	return function
+}
+
+func (p *parser) argument() Argument {
+	argument := Argument{At: p.peek().At}
+	if p.peekAt(1).keyword == "=>" {
+		name := p.advance()
+		argument.Name = Ident{At: name.At, Name: name.text}
+		p.advance()
+	}
+	switch {
+	case p.accept("DESCRIPTOR"):
+		argument.Descriptor = p.columnList()
+	case p.sees("TABLE", "("), p.seesSubquery():
+		p.accept("TABLE")
+		argument.Table = p.simpleTable()
+	case p.accept("TABLE"):
+		argument.Table = p.tableName()
+	default:
+		argument.Expr = p.expression()
+	}
+	if argument.Table != nil && p.accept("PARTITION", "BY") {
+		if p.sees("(") {
+			argument.PartitionBy = p.columnList()
+		} else {
+			argument.PartitionBy = []Ident{p.ident("the name of a column")}
+		}
+	}
+	return argument
+}
