@@ -1,0 +1,55 @@
+package expr
+
+import (
+	"fmt"
+
+	"github.com/mullion/mullion/record"
+)
+
+func init() {
+	// sql_construct gives the array, row or map that CallAs chooses, of its arguments, which may be null. Those of
+	// a map are keys and values in turn.
+	register("sql_construct", takes(anything).repeated().
+		returnsChosen(ofKind(record.KindArray, record.KindMap, record.KindRow)).
+		checks(sqlCheckParts).neverFails().compiles(sqlCompileConstruct))
+	// sql_element(array, position) counts from 1. What is not there is null.
+	register("sql_element", takes(ofKind(record.KindArray), anInt).derives(elementOfFirst).neverFails().binary(sqlElement))
+	// sql_cardinality counts the elements of an array or the entries of a map.
+	register("sql_cardinality", takes(ofKind(record.KindArray, record.KindMap)).returns(record.IntType(32)).neverFails().
+		unary(func(v record.Value) (record.Value, error) { return record.Int(int64(v.Len())), nil }))
+}
+
+func sqlCheckParts(call *Node) error {
+	children := sqlChildren(call.Type)
+	if len(call.Args)%len(children) != 0 || call.Type.Kind == record.KindRow && len(call.Args) != len(children) {
+		return fmt.Errorf("%d values do not make %s", len(call.Args), call.Type)
+	}
+	for i, arg := range call.Args {
+		if arg.Type != children[i%len(children)] {
+			return fmt.Errorf("%s is no part of %s", arg.Type, call.Type)
+		}
+	}
+	return nil
+}
+
+func sqlCompileConstruct(call *Node, args []*code) *code {
+	kind := call.Type.Kind
+	return &code{eval: func(row record.Row) (record.Value, error) {
+		parts := make([]record.Value, len(args))
+		for i, arg := range args {
+			part, err := arg.eval(row)
+			if err != nil {
+				return null, err
+			}
+			parts[i] = part
+		}
+		return sqlAssemble(kind, parts), nil
+	}}
+}
+
+func sqlElement(array, position record.Value) (record.Value, error) {
+	if position.Int() < 1 || position.Int() > int64(array.Len()) {
+		return null, nil
+	}
+	return array.At(int(position.Int() - 1)), nil
+}
