@@ -1,0 +1,250 @@
+package sql
+
+import (
+	"fmt"
+	"slices"
+	"unicode/utf8"
+
+	"github.com/mullion/mullion/pipeline/internal/sql/syntax"
+	"github.com/mullion/mullion/record"
+)
+
+var comparisons = map[string]string{
+	"=": "equal", "<>": "not_equal", "<": "less", "<=": "less_or_equal", ">": "greater", ">=": "greater_or_equal",
+}
+
+func (a *analyser) operation(e *syntax.Operation, args []value) value {
+	if anyInvalid(args...) {
+		return value{}
+	}
+	switch x := args[0]; e.Op {
+	case "+", "-", "*", "/", "%":
+		if len(args) == 1 {
+			return a.sign(e, e.Op, x)
+		}
+		return a.arithmetic(e, e.Op, x, args[1])
+	case "AND", "OR", "NOT", "IS TRUE", "IS FALSE", "IS UNKNOWN":
+		return a.logic(e, e.Op, args...)
+	case "IS NULL":
+		return a.isNull(e, x)
+	case "IS DISTINCT FROM":
+		return a.distinctFrom(e, x, args[1])
+	case "BETWEEN":
+		return a.between(e, x, args[1], args[2])
+	case "BETWEEN SYMMETRIC":
+		return a.logic(e, "OR", a.between(e, x, args[1], args[2]), a.between(e, x, args[2], args[1]))
+	case "IN":
+		return a.in(e, x, args[1:])
+	case "LIKE":
+		return a.like(e, args)
+	case "||":
+		return a.concat(e, x, args[1])
+	case "[]":
+		return a.subscript(e, x, args[1])
+	case "ROW":
+		return a.row(e, args)
+	case "ARRAY":
+		return a.collection(e, record.KindArray, args)
+	case "MAP":
+		return a.collection(e, record.KindMap, args)
+	default:
+		return a.compare(e, e.Op, x, args[1])
+	}
+}
+
+func (a *analyser) isNull(at syntax.Node, x value) value {
+	return a.call(at, "is_null", booleanType, x)
+}
+
+func (a *analyser) logic(at syntax.Node, op string, args ...value) value {
+	if anyInvalid(args...) {
+		return value{}
+	}
+	conditions := make([]value, len(args))
+	for i, arg := range args {
+		if !arg.typ.is(record.KindBool, record.KindNull) {
+			return a.mismatch(at, op, "BOOLEAN", args...)
+		}
+		conditions[i] = a.cast(at, arg, booleanType)
+	}
+	switch op {
+	case "IS TRUE":
+		return a.call(at, "coalesce", booleanType, conditions[0], literal(record.Bool(false), booleanType))
+	case "IS FALSE":
+		return a.logic(at, "IS TRUE", a.logic(at, "NOT", conditions...))
+	case "IS UNKNOWN":
+		return a.isNull(at, conditions[0])
+	}
+	return a.call(at, map[string]string{"AND": "and", "OR": "or", "NOT": "not"}[op], booleanType, conditions...)
+}
+
+func (a *analyser) compare(at syntax.Node, op string, x, y value) value {
+	x, y = a.comparable(at, x, y)
+	if !x.invalid() && x.typ.is(record.KindRow) {
+		// Its fields would each be compared under the rules for NULL.
+		a.unsupported(at, "a comparison of ROW values")
+		return value{}
+	}
+	if !x.invalid() && x.typ.Kind.Nested() && op != "=" && op != "<>" {
+		return a.mismatch(at, op, "values that have an order", x, y)
+	}
+	return a.call(at, comparisons[op], booleanType, x, y)
+}
+
+// comparable returns two values as they are compared. Both are invalid if they cannot be.
+func (a *analyser) comparable(at syntax.Node, x, y value) (value, value) {
+	common, related := commonType(x.typ, y.typ)
+	switch {
+	case anyInvalid(x, y):
+		return value{}, value{}
+	case x.typ.is(record.KindString) && y.typ.isTemporal():
+		return a.cast(at, x, y.typ), y
+	case x.typ.isTemporal() && y.typ.is(record.KindString):
+		return x, a.cast(at, y, x.typ)
+	case !related:
+		a.report(at, "cannot compare %s with %s; CAST one of them", x.typ, y.typ)
+		return value{}, value{}
+	case common.Kind.Nested(), common.Type == floatType.Type, x.typ.isNull(), y.typ.isNull():
+		return a.cast(at, x, common), a.cast(at, y, common)
+	}
+	// Other numbers and times are compared exactly, whatever their widths and scales.
+	return x, y
+}
+
+func (a *analyser) distinctFrom(at syntax.Node, x, y value) value {
+	differ := a.compare(at, "<>", x, y)
+	return a.call(at, "coalesce", booleanType, differ, a.compare(at, "<>", a.isNull(at, x), a.isNull(at, y)))
+}
+
+func (a *analyser) between(at syntax.Node, x, low, high value) value {
+	return a.logic(at, "AND", a.compare(at, ">=", x, low), a.compare(at, "<=", x, high))
+}
+
+func (a *analyser) in(at syntax.Node, x value, candidates []value) value {
+	args := []value{x}
+	for _, candidate := range candidates {
+		left, right := a.comparable(at, x, candidate)
+		if anyInvalid(left, right) {
+			return value{}
+		}
+		if left.node != x.node || x.typ.Kind.Nested() {
+			return a.anyEqual(at, x, candidates) // x has a different type beside each candidate
+		}
+		args = append(args, right)
+	}
+	if len(candidates) == 1 {
+		return a.call(at, "equal", booleanType, args...)
+	}
+	return a.call(at, "in", booleanType, args...)
+}
+
+func (a *analyser) anyEqual(at syntax.Node, x value, candidates []value) value {
+	result := a.compare(at, "=", x, candidates[0])
+	for _, candidate := range candidates[1:] {
+		result = a.logic(at, "OR", result, a.compare(at, "=", x, candidate))
+	}
+	return result
+}
+
+func (a *analyser) like(at syntax.Node, args []value) value {
+	if slices.ContainsFunc(args, func(v value) bool { return !v.typ.is(record.KindString, record.KindNull) }) {
+		return a.mismatch(at, "LIKE", "strings", args...)
+	}
+	escape := text("")
+	if len(args) > 2 {
+		escape = args[2]
+		if char, ok := escape.constant(); !ok || utf8.RuneCountInString(char.Text()) != 1 {
+			a.report(at, "ESCAPE takes one constant character, as in ESCAPE '!'")
+			return value{}
+		}
+	}
+	return a.call(at, "sql_like", booleanType, args[0], args[1], escape)
+}
+
+func (a *analyser) concat(at syntax.Node, x, y value) value {
+	common, related := commonType(x.typ, y.typ)
+	switch {
+	case anyInvalid(x, y):
+		return value{}
+	case related && common.is(record.KindArray):
+		a.unsupported(at, "|| of arrays")
+		return value{}
+	case !related || !common.is(record.KindString, record.KindBytes):
+		return a.mismatch(at, "||", "two strings", x, y)
+	case x.typ.isNull() || y.typ.isNull():
+		return nullOf(common)
+	}
+	result := dataType{Type: common.Type, length: min(x.typ.length+y.typ.length, unbounded)}
+	result.fixed = x.typ.fixed && y.typ.fixed && result.length < unbounded
+	return a.call(at, "sql_concat", result, x, y)
+}
+
+func (a *analyser) subscript(at syntax.Node, x, index value) value {
+	switch {
+	case x.typ.is(record.KindArray) && index.typ.is(record.KindInt):
+		if position, ok := index.constant(); ok && position.Int() < 1 {
+			a.report(at, "the elements of an array are counted from 1, so there is none at %d", position.Int())
+			return value{}
+		}
+		return a.call(at, "sql_element", x.typ.children[0], x, index)
+	case x.typ.is(record.KindMap):
+		key := plain(x.typ.Key())
+		if key.is(record.KindInt) && index.typ.is(record.KindInt) {
+			return a.call(at, "map_value", x.typ.children[1], x, index)
+		}
+		if assignable(index.typ, key) {
+			return a.call(at, "map_value", x.typ.children[1], x, a.cast(at, index, key))
+		}
+	}
+	return a.mismatch(at, "a subscript", "an ARRAY and a position, or a MAP and a key", x, index)
+}
+
+func (a *analyser) row(at syntax.Node, fields []value) value {
+	names := make([]string, len(fields))
+	types := make([]dataType, len(fields))
+	for i, field := range fields {
+		names[i] = fmt.Sprintf("EXPR$%d", i)
+		types[i] = field.typ
+	}
+	return a.construct(at, nested(record.KindRow, names, types...), fields)
+}
+
+// collection builds an array of its arguments, or a map of keys and values in turn.
+func (a *analyser) collection(at syntax.Node, kind record.Kind, args []value) value {
+	nouns := []string{"the elements of ARRAY"}
+	if kind == record.KindMap {
+		nouns = []string{"the keys of MAP", "the values of MAP"}
+	}
+	if len(args)%len(nouns) != 0 {
+		a.report(at, "MAP takes a value after each key, as in MAP['a', 1, 'b', 2]")
+		return value{}
+	}
+	parts := make([]value, len(args))
+	var children []dataType
+	for first, noun := range nouns {
+		var alike []value
+		for i := first; i < len(args); i += len(nouns) {
+			alike = append(alike, args[i])
+		}
+		alike, ok := a.unify(at, noun, alike)
+		if !ok {
+			return value{}
+		}
+		for i, part := range alike {
+			parts[first+i*len(nouns)] = part
+		}
+		children = append(children, alike[0].typ)
+	}
+	return a.construct(at, nested(kind, nil, children...), parts)
+}
+
+func (a *analyser) construct(at syntax.Node, t dataType, parts []value) value {
+	if slices.ContainsFunc(t.children, func(child dataType) bool { return child.interval != 0 }) {
+		a.unsupported(at, "an interval inside a ROW, an ARRAY or a MAP")
+		return value{}
+	}
+	if !a.checkSize(at, t) {
+		return value{}
+	}
+	return a.call(at, "sql_construct", t, parts...)
+}

@@ -1,0 +1,130 @@
+package sql
+
+import (
+	"maps"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/agnivade/levenshtein"
+
+	"github.com/mullion/mullion/config"
+	"github.com/mullion/mullion/internal/suggest"
+	"github.com/mullion/mullion/pipeline/internal/sql/syntax"
+)
+
+// An optionRule says what becomes of an option of WITH or SET. The zero rule takes any value.
+type optionRule struct {
+	// only is the use of a table on which the option bears. Flink ignores it in the other.
+	only tableUse
+	// tuning marks an option that changes how Flink works, but no result. It is noted and has no effect.
+	tuning bool
+	// unsupported marks an option that is refused whatever its value.
+	unsupported bool
+	// values, if any, are those that are accepted. Flink also has the later ones, which are refused.
+	values, later []string
+}
+
+type tableUse uint8
+
+const (
+	reading tableUse = iota + 1
+	writing
+)
+
+var (
+	onlyFalse = optionRule{values: []string{"false"}, later: []string{"true"}}
+	anyBool   = optionRule{values: []string{"true", "false"}}
+)
+
+func (r optionRule) when(use tableUse) optionRule {
+	r.only = use
+	return r
+}
+
+// checkOption applies a rule, and returns the option with its variables expanded. It reports false unless the
+// option is to take effect. Values are shown only where the rule lists them, since others may be secret.
+func (a *analyser) checkOption(option syntax.Option, rule optionRule) (syntax.Option, bool) {
+	key := option.Key.Text
+	switch {
+	case rule.unsupported:
+		a.unsupported(option.Key, "the option "+quote(key))
+		return option, false
+	case rule.tuning:
+		a.settings.tuning = append(a.settings.tuning, key)
+		return option, false
+	}
+	value, ok := a.expand(option)
+	option.Value.Text = value
+	if !ok || rule.values == nil {
+		return option, ok
+	}
+	isValue := func(known string) bool { return strings.EqualFold(known, value) }
+	if i := slices.IndexFunc(rule.values, isValue); i >= 0 {
+		option.Value.Text = rule.values[i]
+		return option, true
+	}
+	if slices.ContainsFunc(rule.later, isValue) {
+		a.report(option.Value, "'%s' = '%s' is not supported yet; the values that are: %s", key, value,
+			strings.Join(rule.values, ", "))
+	} else {
+		a.report(option.Value, "%s: unknown value %s%s", key, quote(value), a.hint(value, "values", rule.values))
+	}
+	return option, false
+}
+
+func (a *analyser) expand(option syntax.Option) (string, bool) {
+	value, err := config.Expand(option.Value.Text)
+	if err != nil {
+		a.report(option.Value, "%s: %v", option.Key.Text, err)
+	}
+	return value, err == nil
+}
+
+func (a *analyser) unknownOption(key syntax.Text, rules map[string]optionRule) {
+	a.report(key, "unknown option %s%s", quote(key.Text), a.hint(key.Text, "options", slices.Sorted(maps.Keys(rules))))
+}
+
+// list splits a value such as 'a;b'.
+func list(value string) []string {
+	items := strings.Split(value, ";")
+	for i, item := range items {
+		items[i] = strings.TrimSpace(item)
+	}
+	return slices.DeleteFunc(items, func(item string) bool { return item == "" })
+}
+
+var (
+	flinkDuration = regexp.MustCompile(`^\s*(\d{1,13})\s*([a-z]*)\s*$`)
+	durationUnits = map[time.Duration][]string{
+		time.Millisecond: {"", "ms", "milli", "millis", "millisecond", "milliseconds"},
+		time.Second:      {"s", "sec", "secs", "second", "seconds"},
+		time.Minute:      {"m", "min", "minute", "minutes"},
+		time.Hour:        {"h", "hour", "hours"},
+		24 * time.Hour:   {"d", "day", "days"},
+	}
+)
+
+// durationOption reads a duration as Flink spells it. It returns zero after a mistake.
+func (a *analyser) durationOption(option syntax.Option) time.Duration {
+	if parts := flinkDuration.FindStringSubmatch(strings.ToLower(option.Value.Text)); parts != nil {
+		count, _ := strconv.ParseInt(parts[1], 10, 64)
+		for unit, names := range durationUnits {
+			if slices.Contains(names, parts[2]) && count <= int64(maxDuration/unit) {
+				return time.Duration(count) * unit
+			}
+		}
+	}
+	a.report(option.Value, "%s: %s is not a duration of up to 100 years; write one such as '30 s' or '5 min'",
+		option.Key.Text, quote(option.Value.Text))
+	return 0
+}
+
+// isSlipFor reports whether a key is within two edits of one that has a rule. Flink takes whole families of keys
+// unchecked, and a misspelt one must not pass for a member.
+func isSlipFor(key string, rules map[string]optionRule) bool {
+	nearest, found := suggest.Nearest(key, slices.Sorted(maps.Keys(rules)))
+	return found && levenshtein.ComputeDistance(key, nearest) <= 2
+}

@@ -1,0 +1,159 @@
+package sql
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/mullion/mullion/internal/plan/logical"
+	"github.com/mullion/mullion/pipeline/internal/sql/syntax"
+)
+
+// A relation is the rows that a table or a query gives.
+type relation struct {
+	// node is nil if a mistake has been reported. The columns may still be known, and are then used to find others.
+	node    *logical.Node
+	columns []column
+}
+
+// unknown reports whether not even the columns could be made out.
+func (r relation) unknown() bool { return r.columns == nil }
+
+type column struct {
+	name string
+	// table is the name that may stand before the column's.
+	table string
+	// value reads the rows of the relation's node.
+	value
+	// item is the entry of SELECT that gives the column, if one does.
+	item syntax.Node
+
+	// window, if set, is that of which the column is a part, such as its start.
+	window *window
+	part   windowPart
+}
+
+func (c column) position(otherwise syntax.Node) syntax.Node {
+	if c.item != nil {
+		return c.item
+	}
+	return otherwise
+}
+
+func (r relation) names() []string {
+	names := make([]string, len(r.columns))
+	for i, c := range r.columns {
+		names[i] = c.name
+	}
+	return names
+}
+
+func (r relation) tableNames() []string {
+	var names []string
+	for _, c := range r.columns {
+		if c.table != "" && !slices.Contains(names, c.table) {
+			names = append(names, c.table)
+		}
+	}
+	return names
+}
+
+// as returns the relation under a table's name.
+func (r relation) as(table string) relation {
+	r.columns = slices.Clone(r.columns)
+	for i := range r.columns {
+		r.columns[i].table = table
+		r.columns[i].item = nil
+	}
+	return r
+}
+
+// renamed gives the columns the names of a list, unless that is nil.
+func (a *analyser) renamed(r relation, names []syntax.Ident) relation {
+	switch {
+	case names == nil || r.unknown():
+		return r
+	case len(names) != len(r.columns):
+		a.report(names[0], "this list names %d columns, and there are %d", len(names), len(r.columns))
+		return relation{}
+	case !a.checkNames(names, "column"):
+		return relation{}
+	}
+	r.columns = slices.Clone(r.columns)
+	for i, name := range names {
+		r.columns[i].name = name.Name
+	}
+	return r
+}
+
+// valueOf returns a column's value, or refuses a column that has none before its window is aggregated.
+func (a *analyser) valueOf(at syntax.Node, c column) value {
+	if c.deferred() {
+		a.report(at, "%s of %s outside GROUP BY window_start, window_end is not supported yet", c.part, c.window.kind)
+	}
+	return c.value
+}
+
+// storable refuses a value that no column can hold.
+func (a *analyser) storable(at syntax.Node, v value) value {
+	if v.typ.interval != 0 {
+		a.unsupported(at, "an interval as a column")
+		return value{}
+	}
+	return v
+}
+
+// filter adds the node that keeps the rows for which a condition is true.
+func (a *analyser) filter(at syntax.Node, input *logical.Node, condition value) *logical.Node {
+	if condition.invalid() {
+		return nil
+	}
+	return a.add(at, &logical.Calc{Filter: condition.expr()}, input)
+}
+
+// project adds the node that computes some columns, unless they are just those of its input.
+func (a *analyser) project(at syntax.Node, input *logical.Node, columns []logical.Column) *logical.Node {
+	if input == nil {
+		return nil
+	}
+	unchanged := len(columns) == len(input.Schema)
+	for i, c := range columns {
+		index, isCopy := c.Value.Column()
+		gainsTime := c.EventTime && !slices.Contains(input.Time.Columns, index)
+		unchanged = unchanged && isCopy && index == i && c.Name == input.Schema[i].Name && !gainsTime
+	}
+	if unchanged || len(columns) == 0 {
+		return input
+	}
+	return a.add(at, &logical.Calc{Columns: columns}, input)
+}
+
+// compute returns the relation whose node gives the columns, which are expressions over the rows of input.
+func (a *analyser) compute(at syntax.Node, input *logical.Node, columns []column) relation {
+	result := relation{columns: slices.Clone(columns)}
+	var computed []logical.Column
+	taken := uniqueNames{}
+	for i, c := range columns {
+		switch {
+		case c.deferred():
+		case c.invalid():
+			input = nil
+		default:
+			result.columns[i].value = columnAt(len(computed), c.typ)
+			computed = append(computed, logical.Column{Name: taken.add(c.name), Value: c.expr(), EventTime: c.isEventTime()})
+		}
+	}
+	result.node = a.project(at, input, computed)
+	return result
+}
+
+// uniqueNames keeps the columns of a node apart, which SQL does not ask of those of a query.
+type uniqueNames map[string]bool
+
+func (taken uniqueNames) add(name string) string {
+	unique := name
+	for suffix := len(taken); taken[unique]; suffix++ {
+		unique = fmt.Sprintf("%s$%d", name, suffix)
+	}
+	taken[unique] = true
+	return unique
+}

@@ -1,0 +1,52 @@
+CREATE TABLE orders (id BIGINT, amount DECIMAL(10, 2), status STRING, tags ARRAY<STRING>, ts TIMESTAMP(3), WATERMARK FOR ts AS ts)
+WITH ('connector' = 'kafka', 'topic' = 'in', 'format' = 'json');
+CREATE TABLE out (id BIGINT) WITH ('connector' = 'kafka', 'topic' = 'out', 'format' = 'json');
+
+INSERT INTO out SELECT amuont FROM orders; -- ERROR at «amuont» «unknown column "amuont"; did you mean "amount"?»
+INSERT INTO out SELECT ID FROM orders; -- ERROR «did you mean "id"?»
+INSERT INTO out SELECT orders.id FROM orders o; -- ERROR at «orders.id» «unknown table or column "orders"»
+INSERT INTO out SELECT o.price FROM orders o; -- ERROR at «price» «the columns are id, amount, status, tags, ts»
+INSERT INTO out SELECT id FROM odrers WHERE anything; -- ERROR at «odrers» «did you mean "orders"?»
+INSERT INTO uot SELECT nope FROM orders; -- ERROR at «uot» «unknown table» at «nope» «unknown column»
+INSERT INTO out SELECT id FROM (SELECT id, id FROM orders); -- ERROR «"id" is ambiguous»
+INSERT INTO out SELECT id.x FROM orders; -- ERROR at «x FROM» «only a ROW has fields»
+INSERT INTO out SELECT COALESE(id, 0) FROM orders; -- ERROR «did you mean "COALESCE"?»
+INSERT INTO out SELECT NULLIF(id) FROM orders; -- ERROR «NULLIF takes 2 arguments, not 1»
+INSERT INTO out SELECT id FROM orders WHERE amount; -- ERROR at «amount» «WHERE needs a BOOLEAN, not DECIMAL(10, 2)»
+INSERT INTO out SELECT id FROM orders WHERE ts > 'noon'; -- ERROR «cannot read "noon"»
+INSERT INTO out SELECT id FROM orders WHERE ts > 5; -- ERROR at «> 5» «cannot compare TIMESTAMP(3) with INT»
+INSERT INTO out SELECT 99999999999999999999 FROM orders; -- ERROR «out of range»
+
+INSERT INTO out SELECT id, status FROM orders; -- ERROR «the query gives 2 columns, and INSERT INTO out takes 1»
+INSERT INTO out SELECT amount FROM orders; -- ERROR at «amount» «is BIGINT, and the query gives it "amount", of type DECIMAL(10, 2)»
+INSERT INTO out (di) SELECT id FROM orders; -- ERROR at «di» «has no column "di"»
+INSERT INTO out SELECT id FROM orders UNION ALL SELECT id, id FROM orders; -- ERROR at «SELECT id, id» «has 2 columns»
+INSERT INTO out SELECT id FROM orders UNION ALL SELECT ts FROM orders; -- ERROR «no common type»
+CREATE VIEW ids (a, b) AS SELECT id FROM orders; -- ERROR «names 2 columns, and there are 1»
+INSERT INTO ids SELECT id FROM orders; -- ERROR «is a view»
+CREATE VIEW out AS SELECT id FROM orders; -- ERROR «already created on line 3»
+DROP VIEW out; -- ERROR «write DROP TABLE»
+
+INSERT INTO out SELECT id + MAX(id) FROM orders GROUP BY status; -- ERROR at «id +» «neither in GROUP BY nor inside»
+INSERT INTO out SELECT id + 2 FROM orders GROUP BY id + 1; -- ERROR at «id + 2» «neither in GROUP BY»
+INSERT INTO out SELECT SUM(ts) FROM orders; -- ERROR «SUM takes a number, not (TIMESTAMP(3))»
+INSERT INTO out SELECT MAX(SUM(id)) FROM orders; -- ERROR at «SUM» «not inside another»
+INSERT INTO out SELECT id FROM orders WHERE COUNT(*) > 1; -- ERROR at «COUNT» «only in SELECT and HAVING»
+INSERT INTO out SELECT SUM(*) FROM orders; -- ERROR at «*» «or in COUNT(*)»
+
+INSERT INTO out SELECT id FROM orders GROUP BY id; -- ERROR at «out» «because the GROUP BY on line 37 revises its results; declare it with 'connector' = 'upsert-kafka' and PRIMARY KEY (id) NOT ENFORCED, or with 'format' = 'debezium-json'»
+INSERT INTO out SELECT DISTINCT id FROM orders; -- ERROR «because the SELECT DISTINCT on line 38»
+CREATE TABLE cdc (id BIGINT) WITH ('connector' = 'kafka', 'topic' = 'cdc', 'format' = 'debezium-json');
+INSERT INTO out SELECT id FROM cdc; -- ERROR «because the table "cdc" is a changelog»
+
+CREATE VIEW untimed AS SELECT id, ts + INTERVAL '1' SECOND AS ts FROM orders;
+INSERT INTO out SELECT id FROM TUMBLE(TABLE untimed, DESCRIPTOR(ts), INTERVAL '1' DAY); -- ERROR at «ts)» «needs a column with a WATERMARK»
+INSERT INTO out SELECT id FROM TUMBLE(TABLE orders, DESCRIPTOR(ts), INTERVAL '1' MONTH); -- ERROR at «INTERVAL» «the size of TUMBLE»
+INSERT INTO out SELECT id FROM TUMBLE(TABLE orders, DESCRIPTOR(ts), INTERVAL '0' DAY); -- ERROR «the size of TUMBLE»
+INSERT INTO out SELECT id FROM TUMBLE(orders, ts, INTERVAL '1' DAY); -- ERROR «write TUMBLE(TABLE name, DESCRIPTOR(time_column), size[, offset])»
+INSERT INTO out SELECT id FROM TUMBEL(TABLE orders); -- ERROR «did you mean "TUMBLE"?»
+INSERT INTO out SELECT COUNT(*) FROM orders GROUP BY TUMBLE(ts); -- ERROR «write GROUP BY TUMBLE(time_column, size)»
+CREATE VIEW mixed AS SELECT TUMBLE_END(ts, INTERVAL '2' DAY) FROM orders GROUP BY TUMBLE(ts, INTERVAL '1' DAY); -- ERROR «must repeat»
+CREATE VIEW loose AS SELECT TUMBLE_END(ts, INTERVAL '2' DAY) FROM orders; -- ERROR «of a query with GROUP BY TUMBLE»
+CREATE VIEW untold AS SELECT window_time -- ERROR «"window_time" is neither in GROUP BY»
+FROM TUMBLE(TABLE orders, DESCRIPTOR(ts), INTERVAL '1' DAY) GROUP BY window_start, window_end;

@@ -1,0 +1,20 @@
+SET 'pipeline.name' = 'My Job'; -- ERROR at «'My Job'» «use only the letters»
+SET 'pipeline.name' = 'other'; -- ERROR «has another value on line 1»
+SET 'pipeline.nmae' = 'job'; -- ERROR «did you mean "pipeline.name"?»
+SET 'table.exec.source.idle-timeout' = 'soon'; -- ERROR «is not a duration»
+SET 'table.exec.state.ttl' = '36 h'; -- ERROR «the option "table.exec.state.ttl" is not supported yet»
+SET 'table.exec.emit.early-fire.enabled' = 'true'; -- ERROR «is not supported yet»
+SET 'table.local-time-zone' = 'Europe/Berlin'; -- ERROR «other than 'UTC' is not supported yet»
+SET 'execution.runtime-mode' = 'BATCH'; -- ERROR «is not supported yet»
+SET 'execution.state-recovery.path' = '/savepoint'; -- ERROR «is not supported yet»
+SET 'table.exec.sink.not-null-enforcer' = 'DROP'; -- ERROR «is not supported yet»
+SET 'table.exec.something.new' = 'true'; -- ERROR «unknown option»
+
+SET 'mullion.state.memroy' = '1GiB'; -- ERROR at «'mullion» «did you mean "memory"?»
+SET 'mullion.commit_interval' = '5'; -- ERROR at «'5'» «5 has no unit»
+SET 'mullion.steps' = 'x'; -- ERROR «unknown key "steps"»
+SET 'mullion.source.time.out_of_order' = '5s'; -- ERROR «declare a WATERMARK»
+SET 'mullion.kafka.brokers' = 'ann:hunter2@broker:9092'; -- ERROR «write only host:port»
+SET 'mullion.kafka.sasl.mechanism' = 'plain'; -- ERROR «needs username»
+SET 'mullion.kafka.sasl.password' = 'a${hunter2}b'; -- ERROR «names an environment variable that is not set»
+SET 'mullion.http.token' = 'hunter2'; -- ERROR «is too short»
