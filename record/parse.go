@@ -29,6 +29,14 @@ func ParseDecimal(text string, precision, scale int) (Decimal, error) {
 	if err != nil || count == 0 {
 		return Decimal{}, errNotANumber
 	}
+	if exponent == 0 && len(fraction) <= scale && len(whole)+scale <= min(precision, wordDigits) {
+		// Most amounts need no rounding, and fit a machine word.
+		unscaled := appendDigits(appendDigits(0, whole), fraction) * int64(powersOfTen[scale-len(fraction)].lo)
+		if negative {
+			unscaled = -unscaled
+		}
+		return NewDecimal(unscaled, scale), nil
+	}
 	digit := func(i int) uint64 {
 		switch {
 		case i < 0 || i >= count:
@@ -60,6 +68,13 @@ func ParseDecimal(text string, precision, scale int) (Decimal, error) {
 		return d.Neg(), nil
 	}
 	return d, nil
+}
+
+func appendDigits(n int64, digits string) int64 {
+	for i := range len(digits) {
+		n = n*10 + int64(digits[i]-'0')
+	}
+	return n
 }
 
 func (d Decimal) timesPlus(factor, addend uint64) Decimal {

@@ -91,7 +91,7 @@ func TestDigitsAreReadAsStrconvReadsThem(t *testing.T) {
 			text[rapid.IntRange(0, len(text)-1).Draw(t, "at")] = rapid.Byte().Draw(t, "byte")
 		}
 		want, err := strconv.ParseUint(string(text), 10, 64)
-		if got, ok := ParseDigits(string(text)); ok != (err == nil) || uint64(got) != want {
+		if got, ok := ParseDigits(string(text)); ok != (err == nil) || ok && uint64(got) != want {
 			t.Fatalf("%q gave %d, %t", text, got, ok)
 		}
 	})

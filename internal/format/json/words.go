@@ -48,31 +48,35 @@ func nonDigits(w uint64) uint64 {
 	return (w | (w - '0'*eachByte) | (w + (0x7F-'9')*eachByte)) & highBits
 }
 
-// eightDigits converts the first eight bytes, by joining neighbours: ones, then twos, then fours.
-func eightDigits(text string) (n int64, ok bool) {
-	w := wordAt(asBytes(text), 0)
-	ok = nonDigits(w) == 0
+// eightDigits converts a word of digits, by joining neighbours: ones, then twos, then fours.
+func eightDigits(w uint64) int64 {
 	w -= '0' * eachByte
 	w = (w*10 + w>>8) & 0x00FF00FF00FF00FF
 	w = (w*100 + w>>16) & 0x0000FFFF0000FFFF
-	return int64(uint32(w*10000 + w>>32)), ok
+	return int64(uint32(w*10000 + w>>32))
 }
+
+// padded keeps the first count bytes of a word, and puts zeros before them: 123 becomes 00000123.
+func padded(w uint64, count int) uint64 { return w<<(64-8*uint(count)) | '0'*eachByte>>(8*uint(count)) }
 
 // ParseDigits reads a number of digits alone that is too short to overflow. Most numbers are such.
 func ParseDigits(text string) (n int64, ok bool) {
 	const safeDigits = 18
-	if len(text) == 0 || len(text) > safeDigits {
+	b := asBytes(text)
+	switch count := len(b); {
+	case count == 0 || count > safeDigits:
 		return 0, false
+	case 4 <= count && count <= 8:
+		// The first four bytes and the last four overlap, and agree where they do.
+		last := uint64(binary.LittleEndian.Uint32(b[count-4:]))
+		w := padded(uint64(binary.LittleEndian.Uint32(b))|last<<(8*uint(count-4)), count)
+		return eightDigits(w), nonDigits(w) == 0
+	case 8 < count && count <= 16:
+		high, low := padded(wordAt(b, 0), count-8), wordAt(b, count-8)
+		return eightDigits(high)*1e8 + eightDigits(low), nonDigits(high)|nonDigits(low) == 0
 	}
-	for ; len(text) >= 8; text = text[8:] {
-		eight, ok := eightDigits(text)
-		if !ok {
-			return 0, false
-		}
-		n = n*1e8 + eight
-	}
-	for i := range len(text) {
-		digit := text[i] - '0'
+	for _, c := range b {
+		digit := c - '0'
 		if digit > 9 {
 			return 0, false
 		}
