@@ -35,7 +35,7 @@ func dump(p *Pipeline) string {
 		}
 		switch v = reflect.Indirect(v); {
 		case isSection(v.Type()):
-			for f := range v.Type().Fields() {
+			for _, f := range reflect.VisibleFields(v.Type()) {
 				if f.Tag.Get("doc") != "" {
 					walk(path+"."+keyOf(f), v.FieldByIndex(f.Index))
 				}

@@ -192,16 +192,16 @@ name: x
 source: {topics: [in], fields: {g: string, n: int}}
 steps:
   - aggregate: {id: total, select: {rows: count()}}
-  - {from: source, map: {n: 12 % n}, id: rest}
+  - {from: source, map: {n: int(g)}, id: rest}
   - {from: [source, rest], keep: [n]}
 sinks: [{topic: all}, {topic: total, from: total, changelog: upsert}, {topic: raw, from: source}]
 `, 1, 1, 0.2)
-	c.produce(0, "", `{"g":"a","n":5}`)
+	c.produce(0, "", `{"g":"2","n":5}`)
 	c.produce(0, "", `{"g":"b","n":0}`)
 	c.drain()
 	wantValues(t, c, "all", `{"n":5}`, `{"n":2}`)
 	wantValues(t, c, "total", `{"rows":1}`)
-	wantValues(t, c, "raw", `{"g":"a","n":5}`)
+	wantValues(t, c, "raw", `{"g":"2","n":5}`)
 	wantValues(t, c, "x-dead-letters", `{"g":"b","n":0}`)
 }
 

@@ -113,9 +113,9 @@ func (b *binding) bindOperators() {
 			if ambiguous {
 				b.changed("%s could be any of several stored steps that compute the same; change either the steps before it or its sinks, "+
 					"but not both. Steps that have an id from their first run on are never in doubt", name)
-			} else {
-				b.changed("%s was added", name)
+				return
 			}
+			b.changed("%s was added", name)
 			b.ids.ids[step.Node] = now.ID
 			continue
 		}
@@ -128,7 +128,7 @@ func (b *binding) bindOperators() {
 		left = slices.DeleteFunc(left, func(o *Operator) bool { return o == was })
 	}
 	for _, o := range left {
-		b.changed("%s %q, by %s, was removed", o.Kind, o.ID, fieldsText(o.Key))
+		b.changed("%s %q, by %s, was removed", o.Kind, o.Name, fieldsText(o.Key))
 	}
 }
 

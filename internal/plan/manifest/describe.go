@@ -58,7 +58,7 @@ func sourceFieldText(f format.FieldSpec, exploded bool) string {
 func describeOperator(step *physical.Step) Operator {
 	in := step.Input()
 	o := Operator{
-		Kind: step.Op.Kind(), Key: fieldsOf(step.Key()), Fields: fieldsOf(inputFields(step)), StoresRows: step.StoresRows(),
+		Name: step.Name, Kind: step.Op.Kind(), Key: fieldsOf(step.Key()), Fields: fieldsOf(inputFields(step)), StoresRows: step.StoresRows(),
 		Settings: settingsOf(step, logical.Expr.Canonical),
 	}
 	if shuffle := shuffleBefore(step); shuffle != nil {
@@ -75,6 +75,9 @@ func describeOperator(step *physical.Step) Operator {
 		}
 		for _, column := range s.Columns {
 			o.Settings["select."+column.Name] = column.Value.Canonical(before)
+			if result, isResult := column.Value.Column(); isResult {
+				o.Settings["select."+column.Name] = before[result].Name // with no quotes around it
+			}
 		}
 	}
 	switch op := step.Op.(type) {

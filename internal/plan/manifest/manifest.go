@@ -12,9 +12,9 @@ type Manifest struct {
 	Generation int        `json:"generation"`
 	Sources    []Source   `json:"sources"`
 	Operators  []Operator `json:"operators"`
-	Shuffles   []Shuffle  `json:"shuffles"`
+	Shuffles   []Shuffle  `json:"shuffles,omitempty"`
 	// Outputs are where updating rows leave the graph.
-	Outputs []Output `json:"outputs"`
+	Outputs []Output `json:"outputs,omitempty"`
 	// Next holds numbers that have never been used, so that nothing new can meet the remains of something old.
 	Next Numbers `json:"next"`
 }
@@ -55,6 +55,8 @@ type SourceTopic struct {
 type Operator struct {
 	// ID is the one that the file gave, or else the kind and a digest of what the operator computes.
 	ID   string `json:"id"`
+	// Name is what messages called it at the first run.
+	Name string `json:"name"`
 	Kind string `json:"kind"`
 	// Region prefixes its keys in the tasks of its Stage, which is 0 for those of a source.
 	Region int `json:"region"`
@@ -70,7 +72,7 @@ type Operator struct {
 	Fields     []Field `json:"fields"`
 	StoresRows bool    `json:"stores_rows"`
 	// Slots are its accumulators, in their stored order.
-	Slots    []Field  `json:"slots"`
+	Slots    []Field  `json:"slots,omitempty"`
 	Settings Settings `json:"settings"`
 
 	// Path is a digest of all steps before it, and Sinks are the topics after it. Both may change. They

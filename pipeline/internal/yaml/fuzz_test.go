@@ -18,7 +18,7 @@ import (
 	"github.com/mullion/mullion/pipeline/load"
 )
 
-var caseInput = regexp.MustCompile(`(?ms)^(?:refuse|graph|describe|stages|store|change)\b[^\n]*\n(.*?)\n----$`)
+var caseInput = regexp.MustCompile(`(?ms)^(?:refuse|graph|describe|stages|store|manifest|change)\b[^\n]*\n(.*?)\n----$`)
 
 // seedFiles returns the pipeline files of all the data-driven cases.
 func seedFiles(tb testing.TB) (files []string) {

@@ -30,6 +30,7 @@ import (
 //	graph      the logical graph
 //	stages     how the plan is cut, and its sinks' keys
 //	store      keeps the manifest
+//	manifest   keeps it, and prints it as it is stored
 //	change     whether this file fits the kept manifest
 //
 // An argument such as changelog=upsert is a key for the source that is added.
@@ -51,9 +52,12 @@ func TestData(t *testing.T) {
 				return describe(t, p)
 			case "stages":
 				return stages(t, p)
-			case "store":
+			case "store", "manifest":
 				if stored, err = json.MarshalIndent(layoutOf(p).Manifest, "", "  "); err != nil {
 					t.Fatal(err)
+				}
+				if d.Cmd == "store" {
+					return "stored"
 				}
 				return string(stored)
 			case "change":

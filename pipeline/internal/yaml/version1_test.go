@@ -1,0 +1,121 @@
+package yaml_test
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"os"
+	"slices"
+	"testing"
+
+	"github.com/cockroachdb/datadriven"
+
+	"github.com/mullion/mullion/internal/plan/manifest"
+	"github.com/mullion/mullion/internal/plan/physical"
+	"github.com/mullion/mullion/pipeline/load"
+)
+
+// A released pipeline is a file, with what the release of format 1 stored for it and how it numbered its parts.
+type released struct {
+	File        string
+	Fingerprint manifest.Version1
+	Regions     []int
+	Shuffles    []string
+}
+
+func readReleased(t *testing.T) []released {
+	t.Helper()
+	text, err := os.ReadFile("testdata/version1.jsonl")
+	if err != nil {
+		t.Fatal(err)
+	}
+	var pipelines []released
+	for line := range bytes.Lines(text) {
+		var r released
+		if err := json.Unmarshal(line, &r); err != nil {
+			t.Fatal(err)
+		}
+		pipelines = append(pipelines, r)
+	}
+	return pipelines
+}
+
+func mustLoad(t *testing.T, file string) *physical.Plan {
+	t.Helper()
+	p, _, err := load.Plan("p.yaml", []byte(file), testFunctions())
+	if err != nil {
+		t.Fatalf("%v in\n%s", err, file)
+	}
+	return p
+}
+
+func TestFileOfVersion1KeepsItsRegionsAndTopics(t *testing.T) {
+	for _, r := range readReleased(t) {
+		layout, err := manifest.FromVersion1(mustLoad(t, r.File), r.Fingerprint, nil, nil)
+		if err != nil {
+			t.Errorf("%v\n%s", err, r.File)
+			continue
+		}
+		var regions []int
+		var shuffles []string
+		for step := range layout.Plan.Steps() {
+			if step.Stateful() {
+				regions = append(regions, layout.Region(step))
+			}
+			if step.Index == 0 && step.Stage.Shuffle != nil {
+				shuffles = append(shuffles, layout.ShuffleTopic(step.Stage))
+			}
+		}
+		if !slices.Equal(regions, r.Regions) || !slices.Equal(shuffles, r.Shuffles) {
+			t.Errorf("regions %v and shuffles %v, want %v and %v, in\n%s", regions, shuffles, r.Regions, r.Shuffles, r.File)
+		}
+	}
+}
+
+// Version 1 refused a file unless its fingerprint was the stored one, apart from the ids.
+func TestFileDoesNotTakeOverAnotherFingerprintOfVersion1(t *testing.T) {
+	pipelines := readReleased(t)
+	withoutIDs := func(v manifest.Version1) string {
+		var text string
+		for _, part := range v.Parts {
+			text += fmt.Sprint(part.Kind, part.Settings)
+		}
+		return text
+	}
+	for _, r := range pipelines {
+		p := mustLoad(t, r.File)
+		for _, other := range pipelines {
+			if withoutIDs(r.Fingerprint) == withoutIDs(other.Fingerprint) {
+				continue
+			}
+			if _, err := manifest.FromVersion1(p, other.Fingerprint, nil, nil); err == nil {
+				t.Errorf("this file\n%s\ntakes over the state of\n%s", r.File, other.File)
+			}
+		}
+	}
+}
+
+func TestArraysOfVersion1GoOnUnlessTheirElementsWereComputedOn(t *testing.T) {
+	stored := func(entry string) manifest.Version1 {
+		return manifest.Version1{Parts: []manifest.Version1Part{
+			{Kind: "source", Settings: manifest.Settings{"changelog": "append", "time.field": "ts", "topics": "[in]"}},
+			{Kind: "aggregate", Settings: manifest.Settings{
+				"group_by": "[]", "input fields": "[a json]", "select.x": entry, "the order of select": "[x]", "shuffle": "to one partition",
+			}},
+		}}
+	}
+	for _, c := range []struct {
+		array, entry string
+		fits         bool
+	}{
+		{"[price, price]", "last_value(a)", true},
+		{"[price, price]", "sum(a[0] + 1)", false},
+		{"json([price, price])", "sum(a[0] + 1)", true},
+	} {
+		steps := fmt.Sprintf("steps: [map: {a: '%s'}, aggregate: {emit: every_change, select: {x: '%s'}}]", c.array, c.entry)
+		p := mustLoad(t, complete(&datadriven.TestData{Input: steps}))
+		if _, err := manifest.FromVersion1(p, stored(c.entry), nil, nil); (err == nil) != c.fits {
+			t.Errorf("%s: got %v", steps, err)
+		}
+	}
+}
