@@ -40,13 +40,13 @@ func openPage(p *rig.Pipeline, in *rig.Instance) statusPage {
 	origin := "http://" + in.Address + "/"
 	page := statusPage{browser.Open(p.T, origin), p}
 	p.T.Cleanup(func() {
-		for _, url := range page.Requests {
+		for _, url := range page.Requests() {
 			if !strings.HasPrefix(url, origin) && url != "data:," || strings.Contains(url, token[:16]) {
 				p.T.Errorf("the page asked for %s", url)
 			}
 		}
-		if len(page.Requests) == 0 || len(page.Faults) > 0 {
-			p.T.Errorf("after %d requests, the page has the faults %q", len(page.Requests), page.Faults)
+		if len(page.Requests()) == 0 || len(page.Faults()) > 0 {
+			p.T.Errorf("after %d requests, the page has the faults %q", len(page.Requests()), page.Faults())
 		}
 	})
 	return page
@@ -54,7 +54,7 @@ func openPage(p *rig.Pipeline, in *rig.Instance) statusPage {
 
 func (page statusPage) matches(selector, pattern string) error {
 	text := page.Text(selector)
-	return rig.Unless(regexp.MustCompile(pattern).MatchString(text), "%s shows %q; faults: %q", selector, text, page.Faults)
+	return rig.Unless(regexp.MustCompile(pattern).MatchString(text), "%s shows %q; faults: %q", selector, text, page.Faults())
 }
 
 func (page statusPage) shows(selector, pattern string) {
