@@ -28,8 +28,9 @@ type operatorContext struct {
 	// currentWindow only serves to name the window in an error or a panic. It is zero if there is none yet.
 	currentWindow Window
 
-	// hasUnfinishedFirings is set if there may be deferred or interrupted firings.
-	hasUnfinishedFirings bool
+	// These are set if the window store may have pending firings, and deferred or interrupted ones.
+	// Most rows find neither, and so save two calls.
+	hasPendingFirings, hasUnfinishedFirings bool
 	// hostErr is the last error that the host returned.
 	hostErr error
 

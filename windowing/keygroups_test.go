@@ -93,7 +93,7 @@ func (s *stage) collectOutput() {
 	}
 }
 
-// interrupt stops each task at rest, with deferred firings, or within a firing or an advance.
+// interrupt stops each task between inputs, with deferred firings, or within a firing or an advance.
 // It returns the highest watermark and clock that any may have begun.
 func (s *stage) interrupt() (target domainTimes) {
 	t := s.t

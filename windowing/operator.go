@@ -99,8 +99,10 @@ func (o *Operator) Receive(c *record.Change) (err error) {
 	defer o.wrapError(&err)
 	// A firing must not see rows that came after the one that triggered it. If the task had no
 	// chance to call Resume since the last change, what was deferred runs now, in one piece.
-	if err := o.windows.resumeFirings(false); err != nil {
-		return err
+	if o.hasUnfinishedFirings {
+		if err := o.windows.resumeFirings(false); err != nil {
+			return err
+		}
 	}
 	var old, next rowOutcome
 	if c.Old != nil {
@@ -118,8 +120,10 @@ func (o *Operator) Receive(c *record.Change) (err error) {
 			return err
 		}
 	}
-	if err := o.windows.firePending(); err != nil {
-		return err
+	if o.hasPendingFirings {
+		if err := o.windows.firePending(); err != nil {
+			return err
+		}
 	}
 	if old.rejection != nil || next.rejection != nil {
 		rejected := o.halvesOf(c, old.rejection != nil, next.rejection != nil)
@@ -142,7 +146,7 @@ type rowOutcome struct {
 func (o *Operator) processRow(row record.Row, eventTime int64, retraction bool) (rowOutcome, error) {
 	o.inputKey = record.AppendFields(o.inputKey[:0], row, o.spec.GroupBy)
 	o.setCurrentKey(o.inputKey)
-	if err := checkGroupKey(o.inputKey); err != nil {
+	if err := statestore.CheckKey(groupKeyName, len(o.inputKey)); err != nil {
 		return rowOutcome{rejection: err}, nil
 	}
 	// This is checked on arrival even if the window keeps its rows, since a firing can no longer reject one.
@@ -159,7 +163,8 @@ func (o *Operator) processRow(row record.Row, eventTime int64, retraction bool) 
 	return rowOutcome{late: late}, err
 }
 
-func checkGroupKey(key []byte) error { return statestore.CheckKey("the group's key", len(key)) }
+// groupKeyName names the key in the cause of a rejection.
+const groupKeyName = "the group's key"
 
 // halvesOf returns the chosen halves of a change, lent until the next call.
 func (o *Operator) halvesOf(c *record.Change, old, next bool) *record.Change {
@@ -178,7 +183,7 @@ func (o *Operator) halvesOf(c *record.Change, old, next bool) *record.Change {
 func (o *Operator) ReceivePartial(key []byte, time int64, partial *aggregates.Group) (err error) {
 	defer o.wrapError(&err)
 	o.setCurrentKey(key)
-	if err := checkGroupKey(key); err != nil {
+	if err := statestore.CheckKey(groupKeyName, len(key)); err != nil {
 		return o.rejectPartial(time, fmt.Errorf("%w (combined rows: %d)", err, partial.Rows))
 	}
 	return o.windows.processPartial(time, partial)
@@ -206,8 +211,10 @@ func (o *Operator) AdvanceClock(now int64) error { return o.advanceTime(Processi
 
 func (o *Operator) advanceTime(d TimeDomain, now int64) (err error) {
 	defer o.wrapError(&err)
-	if err := o.windows.resumeFirings(true); err != nil {
-		return err
+	if o.hasUnfinishedFirings {
+		if err := o.windows.resumeFirings(true); err != nil {
+			return err
+		}
 	}
 	o.now[d] = max(o.now[d], now)
 	return o.windows.advanceTime(d)

@@ -22,11 +22,13 @@ func (s *cellStore) addPending(id []byte, c *windowCell, result TriggerResult) {
 		s.pending = record.AppendBytes(s.pending, id)
 	}
 	c.pending |= result
+	s.hasPendingFirings = true
 }
 
 func (s *cellStore) firePending() error {
 	ids := record.NewReader(s.pending)
 	s.pending = s.pending[:0]
+	s.hasPendingFirings = false
 	for ids.More() {
 		id := ids.Bytes()
 		c, err := s.loadWindow(id)
@@ -65,9 +67,6 @@ func (s *cellStore) executePending(id []byte, c *windowCell, mayYield bool) erro
 }
 
 func (s *cellStore) resumeFirings(mayYield bool) error {
-	if !s.hasUnfinishedFirings {
-		return nil
-	}
 	// An interrupted firing began before any of its key that is still in the queue.
 	if s.mayHaveInterruptedFirings {
 		for progressKey, saved := range s.progress.Ascend(nil, nil) {
