@@ -17,7 +17,8 @@ func init() {
 	register("json_object", takes().maybe(anything).repeated().returns(jsonType).checks(checkPairs).compiles(compileObject))
 	// lookup(key, literal, result, ...) evaluates the result after the string that stands for the key.
 	register("lookup", takes(anything, aString, anything).repeated().
-		derives(func(args []*Node) record.Type { return args[2].Type }).checks(checkLookup).neverFails().compiles(compileLookup))
+		derives(func(args []*Node) record.Type { return args[2].Type }).
+		checks(checkLookup).neverFails().compiles(compileLookup))
 
 	// json_get(json, key) gives an object's member, or what element_at gives for an array and an int.
 	register("json_get", takes(someJSON, ofKind(record.KindString, record.KindInt, record.KindJSON)).returns(jsonType).

@@ -49,7 +49,11 @@ func (f function) loops(build func(*loop) *code) function {
 	return f.compiles(func(call *Node, args []*code) *code {
 		array := args[0]
 		return build(&loop{
-			result: call.Type, elementType: ElementType(array.typ), elements: elementsOf(array), body: args[1], rest: args[2:],
+			result:      call.Type,
+			elementType: ElementType(array.typ),
+			elements:    elementsOf(array),
+			body:        args[1],
+			rest:        args[2:],
 		})
 	})
 }
@@ -166,7 +170,7 @@ func finder(stop func(record.Value) bool, found func([]record.Value, int) record
 }
 
 func filterLoop(l *loop) *code {
-	return newArray(l.result, overResults(l, nil, func(elements, results []record.Value, _ arguments) ([]record.Value, error) {
+	keep := func(elements, results []record.Value, _ arguments) ([]record.Value, error) {
 		kept := results[:0] // each result is read before its place is reused
 		for i, v := range results {
 			if v.Bool() {
@@ -174,7 +178,8 @@ func filterLoop(l *loop) *code {
 			}
 		}
 		return kept, nil
-	}))
+	}
+	return newArray(l.result, overResults(l, nil, keep))
 }
 
 func transformLoop(l *loop) *code {

@@ -17,6 +17,7 @@ import (
 // index builds x[key], x.key and get(x, key). What is not there is null.
 func index(args []*term) (*term, error) {
 	x, key := args[0], args[1]
+	readsMember := isOpenJSON(x) && key.typ == stringType
 	switch {
 	case isNil(x) || isNil(key):
 		return nilLiteral, nil
@@ -26,7 +27,7 @@ func index(args []*term) (*term, error) {
 		return rowField(x, key)
 	case x.is(record.KindMap):
 		return invokeWithKey("map_value", x, key)
-	case isArray(x) && !(isOpenJSON(x) && key.typ == stringType):
+	case isArray(x) && !readsMember:
 		position, err := convert(key, intType)
 		if err != nil {
 			return nil, fmt.Errorf("the index of an array: %w", err)

@@ -99,14 +99,16 @@ func inList(args []*term) (*term, error) {
 
 // inContainer looks among the elements of an array, or the keys of a map or an object.
 func inContainer(wanted, container *term) (*term, error) {
-	function, element := "json_contains", jsonType
+	function := "json_contains"
+	element := jsonType
 	switch {
 	case container.typ == stringType:
 		return nil, errors.New("in: expected array, not string; write text contains part, or a list in square brackets")
 	case container.is(record.KindMap):
 		return invokeWithKey("map_contains", container, wanted)
 	case isArray(container):
-		function, element = "array_contains", container.element()
+		function = "array_contains"
+		element = container.element()
 	case !isJSON(container) && !isNil(container):
 		return nil, fmt.Errorf("in: expected array, not %s", container.typeName())
 	}

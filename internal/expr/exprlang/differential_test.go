@@ -76,16 +76,20 @@ func TestAgreesWithExprsOwnVM(t *testing.T) {
 		var row record.Row
 		variables := map[string]any{}
 		add := func(name string, theirs any, ours record.Value) {
-			variables[name], row = theirs, append(row, ours)
+			variables[name] = theirs
+			row = append(row, ours)
 			env.Fields = append(env.Fields, record.Field{Name: name, Type: record.Type{Kind: ours.Kind()}})
 		}
 		for _, names := range []string{"ixs", "jyu"} {
-			n, f, s := rapid.IntRange(-9, 9).Draw(t, "int"), float64(rapid.IntRange(-40, 40).Draw(t, "quarters"))/4, rapid.StringMatching(`[ab, ]{0,5}`).Draw(t, "string")
+			n := rapid.IntRange(-9, 9).Draw(t, "int")
+			f := float64(rapid.IntRange(-40, 40).Draw(t, "quarters")) / 4
+			s := rapid.StringMatching(`[ab, ]{0,5}`).Draw(t, "string")
 			add(names[:1], n, record.Int(int64(n)))
 			add(names[1:2], f, record.Double(f))
 			add(names[2:], s, record.String(s))
 		}
-		p, seconds := rapid.Bool().Draw(t, "p"), rapid.Int64Range(1.7e9, 1.7e9+1e7).Draw(t, "seconds")
+		p := rapid.Bool().Draw(t, "p")
+		seconds := rapid.Int64Range(1.7e9, 1.7e9+1e7).Draw(t, "seconds")
 		add("p", p, record.Bool(p))
 		add("t", time.Unix(seconds, 0).UTC(), record.Timestamp(seconds*1000))
 

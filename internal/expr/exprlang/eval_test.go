@@ -17,7 +17,8 @@ var aggregateNames = []string{"count", "sum", "min", "max", "avg", "last_value",
 // sample is the row that the files in testdata are evaluated on.
 func sample() (env Env, row record.Row) {
 	add := func(name string, t record.Type, v record.Value) {
-		env.Fields, row = append(env.Fields, record.Field{Name: name, Type: t}), append(row, v)
+		env.Fields = append(env.Fields, record.Field{Name: name, Type: t})
+		row = append(row, v)
 	}
 	add("n", intType, record.Int(7))
 	add("zero", intType, record.Int(0))
