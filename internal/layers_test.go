@@ -37,7 +37,7 @@ var layers = [][]string{
 	{"aggregates"},
 	{"statestore"},
 	{"record"},
-	{"internal/faults", "internal/logging", "internal/spare", "internal/suggest"},
+	{"internal/duration", "internal/syncutil", "internal/faults", "internal/logging", "internal/spare", "internal/suggest"},
 }
 
 // harnesses may import anything, and only tests may import them.

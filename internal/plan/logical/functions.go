@@ -39,6 +39,10 @@ func (f Functions) aggregate(name string, signature aggregates.Signature) (aggre
 		if strings.ToLower(registered) != name {
 			continue
 		}
+		// To users' code, an array that an expression has built is plain json.
+		for i := range signature.Args {
+			signature.Args[i].Type = signature.Args[i].Type.Plain()
+		}
 		function, err := Construct(f.Aggregates[registered], signature)
 		switch {
 		case err != nil:

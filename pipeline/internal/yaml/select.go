@@ -5,8 +5,8 @@ import (
 	"slices"
 
 	"github.com/mullion/mullion/config"
-	"github.com/mullion/mullion/internal/expr/exprlang"
 	"github.com/mullion/mullion/internal/plan/logical"
+	"github.com/mullion/mullion/pipeline/internal/yaml/exprlang"
 	"github.com/mullion/mullion/record"
 	"github.com/mullion/mullion/windowing"
 )

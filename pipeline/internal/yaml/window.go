@@ -24,6 +24,7 @@ type windowStep struct {
 
 func (s *step) window(c *config.Window) *stream {
 	w := &windowStep{step: s, c: c, op: &logical.Window{ProcessingTime: c.Time == "processing", TTL: c.TTL}}
+	w.forgetElementTypes()
 	w.op.Key, w.out = s.group(&c.Section, "group_by", c.GroupBy)
 	w.assigner()
 	w.timing()

@@ -6,8 +6,8 @@ import (
 
 	"github.com/mullion/mullion/config"
 	"github.com/mullion/mullion/internal/expr"
-	"github.com/mullion/mullion/internal/expr/exprlang"
 	"github.com/mullion/mullion/internal/plan/logical"
+	"github.com/mullion/mullion/pipeline/internal/yaml/exprlang"
 	"github.com/mullion/mullion/record"
 	"github.com/mullion/mullion/windowing"
 )
@@ -64,6 +64,26 @@ func (w *windowStep) selectEntries() {
 	w.checkNames(group, keyFields, "select", entryNames(w.c.Select))
 	if len(group) == 0 && len(w.c.Select) == 0 && !w.c.Refused("group_by") {
 		w.refuse(w.c.At("select"), "window.select", "is empty, and so is group_by; add an entry such as rows: count()")
+	}
+}
+
+// forgetElementTypes makes plain json of the arrays that a reduce replaces, as those of a fold are: their
+// later values may have elements of any type.
+func (w *windowStep) forgetElementTypes() {
+	input := w.in.Schema
+	op := keepCalc(input, input.Names())
+	op.Step = &logical.Step{Kind: "map"}
+	for _, entry := range w.c.Reduce {
+		if i := input.Index(entry.Name.Text); i >= 0 && input[i].Type != input[i].Type.Plain() {
+			source := config.Expr{Text: "json(" + entry.Name.Text + ")", Pos: entry.Name.Pos}
+			op.Columns[i].Value = tree(w.compile(w.in, source, exprlang.Env{Fields: input}, "window.reduce"))
+			op.Step.Terms = append(op.Step.Terms, entry.Name.Text+": "+source.Text)
+		}
+	}
+	if len(op.Step.Terms) > 0 {
+		plain := *w.in
+		plain.Node = w.graph.Add(w.name+"#json", w.pos, op, w.in.Node)
+		w.in = &plain
 	}
 }
 

@@ -11,6 +11,7 @@ import (
 
 	"github.com/expr-lang/expr/parser/operator"
 
+	"github.com/mullion/mullion/internal/expr"
 	"github.com/mullion/mullion/record"
 )
 
@@ -24,14 +25,14 @@ func checkPromises(t *testing.T, source string, env Env, row record.Row) (accept
 		}
 		return false
 	}
-	v, err := e.Eval(row)
+	v, err := expr.Compile(e.Tree).Eval(row)
 	if !e.Type.Admits(v) || err != nil && !v.IsNull() || v.Kind() == record.KindJSON && !json.Valid([]byte(v.Text())) {
 		t.Fatalf("%s of type %s gave the %s %s, with error %v", source, e.Type, v.Kind(), v, err)
 	}
 	if e.Tree.Type != e.Type || err != nil && !e.Tree.CanFail() {
 		t.Fatalf("%s of type %s has a tree of type %s that claims to be safe, with error %v", source, e.Type, e.Tree.Type, err)
 	}
-	if e.Type == boolType && e.Condition(new(int64))(row) != v.Bool() {
+	if e.Type == boolType && expr.Compile(e.Tree).Condition(new(int64))(row) != v.Bool() {
 		t.Fatalf("%s is %s, but not as a condition", source, v)
 	}
 	if want, got := describe(source, env, row), describe(e.Text, env, row); got != want {
@@ -121,8 +122,8 @@ func TestTruncationInUTC(t *testing.T) {
 		}
 		for _, millis := range times {
 			row := record.Row{record.Timestamp(millis)}
-			got, _ := quick.Eval(row)
-			if want, _ := general.Eval(row); got.IsNull() || !got.Equal(want) {
+			got, _ := expr.Compile(quick.Tree).Eval(row)
+			if want, _ := expr.Compile(general.Tree).Eval(row); got.IsNull() || !got.Equal(want) {
 				t.Fatalf("the %s of %s is %s, not %s", unit, row[0], want, got)
 			}
 		}

@@ -9,6 +9,7 @@ import (
 
 	"github.com/cockroachdb/datadriven"
 
+	"github.com/mullion/mullion/internal/expr"
 	"github.com/mullion/mullion/record"
 )
 
@@ -79,7 +80,7 @@ func describe(source string, env Env, row record.Row) string {
 	if refusal := new(Error); errors.As(err, &refusal) {
 		return fmt.Sprintf("refused at %d: %s", refusal.Offset, refusal.Message)
 	}
-	v, err := e.Eval(row)
+	v, err := expr.Compile(e.Tree).Eval(row)
 	switch {
 	case err != nil && v.IsNull():
 		return "fails: " + err.Error()

@@ -12,6 +12,7 @@ import (
 	reference "github.com/expr-lang/expr"
 	"pgregory.net/rapid"
 
+	"github.com/mullion/mullion/internal/expr"
 	"github.com/mullion/mullion/record"
 )
 
@@ -103,7 +104,7 @@ func TestAgreesWithExprsOwnVM(t *testing.T) {
 			if err != nil {
 				t.Fatalf("%s: %v", source, err)
 			}
-			got, err := e.Eval(row)
+			got, err := expr.Compile(e.Tree).Eval(row)
 			if err != nil || !sameResult(got, want) {
 				t.Fatalf("%s = %s, %v; expr gives %v", source, got, err, want)
 			}

@@ -49,8 +49,6 @@ type Expr struct {
 	// parentheses. Stored fingerprints hold it, so its form must not change.
 	Text string
 
-	*expr.Program
-
 	root *term
 }
 
@@ -78,7 +76,7 @@ func Field(schema record.Schema, index int) *Expr {
 }
 
 func newExpr(root *term, fields []int, text string) *Expr {
-	return &Expr{Tree: root.tree, Type: root.typ, Fields: fields, Text: text, Program: expr.Compile(root.tree), root: root}
+	return &Expr{Tree: root.tree, Type: root.typ, Fields: fields, Text: text, root: root}
 }
 
 // Field reports whether the expression only copies a value of the row, and which.

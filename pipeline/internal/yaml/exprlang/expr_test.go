@@ -13,6 +13,7 @@ import (
 	"github.com/expr-lang/expr/builtin"
 	"github.com/expr-lang/expr/parser/operator"
 
+	"github.com/mullion/mullion/internal/expr"
 	"github.com/mullion/mullion/record"
 )
 
@@ -36,7 +37,7 @@ func TestEverythingOfExprIsCovered(t *testing.T) {
 			}
 		}
 	}
-	manual := readFile(t, "../../../docs/expressions.md")
+	manual := readFile(t, "../../../../docs/expressions.md")
 	for _, name := range slices.Concat(builtin.Names, slices.Collect(maps.Keys(functions)), slices.Collect(maps.Keys(timestampMethods)), slices.Collect(maps.Keys(durationMethods))) {
 		call := regexp.MustCompile(`\b` + name + `\(`)
 		if !call.MatchString(manual) {
@@ -155,7 +156,7 @@ func TestAs(t *testing.T) {
 		var v record.Value
 		e, err := mustCompile(t, c.source, env).As(c.as)
 		if err == nil {
-			v, err = e.Eval(row)
+			v, err = expr.Compile(e.Tree).Eval(row)
 		}
 		got := v.String()
 		if err != nil {
@@ -235,16 +236,16 @@ func TestElementsSurviveAStep(t *testing.T) {
 			continue // an operator's name
 		}
 		element := mustCompile(t, source, env)
-		want, _ := element.Eval(row)
+		want, _ := expr.Compile(element.Tree).Eval(row)
 		array := mustCompile(t, "[nil, "+source+"]", env)
-		stored, err := array.Eval(row)
+		stored, err := expr.Compile(array.Tree).Eval(row)
 		if err != nil || stored.Kind() != record.KindJSON {
 			t.Fatalf("the array of %s is the %s %s, with error %v", source, stored.Kind(), stored, err)
 		}
 		next := Env{Fields: record.Schema{{Name: "a", Type: array.Type}}}
 		for _, read := range []string{"a[1]", "first(reverse(a))", "find(a, # != nil)"} {
 			e := mustCompile(t, read, next)
-			if got, err := e.Eval(record.Row{stored}); err != nil || e.Type != element.Type || !got.Equal(want) {
+			if got, err := expr.Compile(e.Tree).Eval(record.Row{stored}); err != nil || e.Type != element.Type || !got.Equal(want) {
 				t.Errorf("%s of %s is the %s %s, with error %v; want the %s %s", read, stored, e.Type, got, err, element.Type, want)
 			}
 		}
@@ -255,7 +256,7 @@ func TestLenientCountsFailures(t *testing.T) {
 	env, row := sample()
 	var failures int64
 	for _, source := range []string{"big + 1", "n / zero", "no_int"} {
-		if v := mustCompile(t, source, env).Lenient(&failures)(row); !v.IsNull() {
+		if v := expr.Compile(mustCompile(t, source, env).Tree).Lenient(&failures)(row); !v.IsNull() {
 			t.Errorf("%s = %s", source, v)
 		}
 	}
@@ -316,7 +317,8 @@ func TestHotExpressionsDoNotAllocate(t *testing.T) {
 	env, row := sample()
 	for _, source := range hotExpressions {
 		e := mustCompile(t, source, env)
-		if allocations := testing.AllocsPerRun(10, func() { _, _ = e.Eval(row) }); allocations != 0 {
+		eval := expr.Compile(e.Tree).Eval
+		if allocations := testing.AllocsPerRun(10, func() { _, _ = eval(row) }); allocations != 0 {
 			t.Errorf("%s allocates %v times", source, allocations)
 		}
 	}
@@ -327,10 +329,10 @@ func BenchmarkEval(b *testing.B) {
 	colder := []string{`split(s, ",")[1]`, `trim(s)`, `round(x, 2)`, `format_time(ts, "%F %T")`, `doc.user.vip`, `sum(doc.items, .price * .qty)`}
 	for _, source := range slices.Concat(hotExpressions, colder) {
 		b.Run(source, func(b *testing.B) {
-			e := mustCompile(b, source, env)
+			program := expr.Compile(mustCompile(b, source, env).Tree)
 			b.ReportAllocs()
 			for b.Loop() {
-				if _, err := e.Eval(row); err != nil {
+				if _, err := program.Eval(row); err != nil {
 					b.Fatal(err)
 				}
 			}
