@@ -10,6 +10,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/mullion/mullion/internal/demo"
+	"github.com/mullion/mullion/internal/plan/logical"
+	"github.com/mullion/mullion/internal/plan/physical"
+	"github.com/mullion/mullion/pipeline/load"
 )
 
 func (a *app) demoCommand() *cobra.Command {
@@ -39,7 +42,7 @@ results and their corrections, and leaves nothing behind.`,
 				// A cancellation is a request to stop, where a deadline would be taken for a failure.
 				defer time.AfterFunc(duration, stop).Stop()
 			}
-			if err := demo.Run(ctx, command.OutOrStdout(), a.logger); !errors.Is(err, syscall.EPIPE) {
+			if err := demo.Run(ctx, loadDemo, command.OutOrStdout(), a.logger); !errors.Is(err, syscall.EPIPE) {
 				return err
 			}
 			return nil
@@ -47,4 +50,9 @@ results and their corrections, and leaves nothing behind.`,
 	}
 	command.Flags().DurationVar(&duration, "duration", 0, "stop after this long, such as 30s (default: at Ctrl-C)")
 	return command
+}
+
+func loadDemo(name string, text []byte) (*physical.Plan, error) {
+	p, _, err := load.Plan(name, text, logical.Functions{})
+	return p, err
 }

@@ -7,21 +7,23 @@ import (
 	"fmt"
 	"log/slog"
 
-	"github.com/mullion/mullion/internal/plan"
+	"github.com/mullion/mullion/internal/plan/physical"
 	"github.com/mullion/mullion/internal/runtime/cluster"
 	"github.com/mullion/mullion/internal/runtime/statedir"
 )
 
+const migrationNotice = "the stored state is of format 1, and the next run will migrate it to format 2"
+
 // Check returns the error with which run would refuse to start, or else its findings. It changes nothing.
-func Check(ctx context.Context, p *plan.Plan, logger *slog.Logger) (findings []string, err error) {
+func Check(ctx context.Context, p *physical.Plan, logger *slog.Logger) (findings []string, err error) {
 	c, err := cluster.Connect(ctx, p, logger)
 	if err != nil {
 		return nil, err
 	}
 	defer c.Close()
 	defer func() { err = c.Explain(ctx, err) }()
-	if path, err := statedir.Path(p.Config); err == nil {
-		if err := statedir.Inspect(path, p.Config.Name, c.ID()); err != nil {
+	if path, err := statedir.Path(p.Runtime); err == nil {
+		if err := statedir.Inspect(path, p.Runtime.Name, c.ID()); err != nil {
 			return nil, err
 		}
 	}
@@ -38,13 +40,16 @@ func Check(ctx context.Context, p *plan.Plan, logger *slog.Logger) (findings []s
 	if err := c.CheckRetained(ctx, view); err != nil {
 		return nil, err
 	}
-	for _, name := range p.Source.Topics {
+	for _, name := range p.SourceTopics() {
 		findings = append(findings, fmt.Sprintf("source topic %s has %d partitions", name, view.Topics[name].Partitions))
 	}
 	if view.Identity == nil {
 		findings = append(findings, "the pipeline has no stored state, so the next run is its first")
 	} else {
 		findings = append(findings, "the file fits the stored state")
+	}
+	if view.NeedsMigration() {
+		findings = append(findings, migrationNotice)
 	}
 	for _, t := range view.MissingTopics() {
 		if view.Topics[t.Name] == nil {

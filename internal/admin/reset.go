@@ -11,7 +11,7 @@ import (
 	"time"
 
 	"github.com/mullion/mullion/internal/kafka"
-	"github.com/mullion/mullion/internal/plan"
+	"github.com/mullion/mullion/internal/plan/physical"
 	"github.com/mullion/mullion/internal/runtime/cluster"
 	"github.com/mullion/mullion/internal/runtime/statedir"
 )
@@ -19,7 +19,7 @@ import (
 // Reset deletes the pipeline's offsets, internal topics and local state, if it
 // is not running and confirm returns nil for their list. It returns that list.
 func Reset(
-	ctx context.Context, p *plan.Plan, logger *slog.Logger, confirm func(toDelete []string) error,
+	ctx context.Context, p *physical.Plan, logger *slog.Logger, confirm func(toDelete []string) error,
 ) (deleted []string, err error) {
 	dir, err := openExisting(p)
 	if err != nil {
@@ -55,15 +55,15 @@ func Reset(
 }
 
 // openExisting locks the state directory, and returns nil if there is none.
-func openExisting(p *plan.Plan) (*statedir.Dir, error) {
-	path, err := statedir.Path(p.Config)
+func openExisting(p *physical.Plan) (*statedir.Dir, error) {
+	path, err := statedir.Path(p.Runtime)
 	if err != nil {
 		return nil, err
 	}
 	if _, err := os.Stat(path); errors.Is(err, fs.ErrNotExist) {
 		return nil, nil
 	}
-	dir, err := statedir.Open(path, p.Config.Name)
+	dir, err := statedir.Open(path, p.Runtime.Name)
 	if errors.Is(err, statedir.ErrLocked) {
 		return nil, fmt.Errorf("the pipeline is running: state directory %s is %w. Stop all its instances first", path,
 			statedir.ErrLocked)
@@ -86,8 +86,8 @@ func describeDeletions(c *cluster.Cluster, resources cluster.Resources, dir *sta
 
 // awaitEmptyGroup tells stopped instances from running ones. Both are members
 // of the group, but only a running one outlasts the session timeout.
-func awaitEmptyGroup(ctx context.Context, c *cluster.Cluster, p *plan.Plan, dir *statedir.Dir, logger *slog.Logger) error {
-	timeout := p.Config.Kafka.SessionTimeout + 2*time.Second
+func awaitEmptyGroup(ctx context.Context, c *cluster.Cluster, p *physical.Plan, dir *statedir.Dir, logger *slog.Logger) error {
+	timeout := p.Runtime.Kafka.SessionTimeout + 2*time.Second
 	deadline := time.Now().Add(timeout)
 	warned := false
 	for {

@@ -7,7 +7,7 @@ import (
 	"slices"
 
 	"github.com/mullion/mullion/internal/kafka/meta"
-	"github.com/mullion/mullion/internal/plan"
+	"github.com/mullion/mullion/internal/plan/physical"
 	"github.com/mullion/mullion/internal/runtime/cluster"
 )
 
@@ -24,17 +24,19 @@ const (
 
 // A Status describes a pipeline as of its last commits.
 type Status struct {
-	Pipeline   string        `json:"pipeline"`
-	Phase      Phase         `json:"phase"`
-	GroupState string        `json:"group_state"`
-	Instances  []meta.Member `json:"instances"`
+	Pipeline string `json:"pipeline"`
+	Phase    Phase  `json:"phase"`
+	// NeedsMigration is set while the stored state is of format 1.
+	NeedsMigration bool          `json:"needs_migration"`
+	GroupState     string        `json:"group_state"`
+	Instances      []meta.Member `json:"instances"`
 	// HeldBackBy is the source partition with the lowest watermark; nil if no step waits for one.
 	HeldBackBy *cluster.TaskStatus  `json:"held_back_by"`
 	Tasks      []cluster.TaskStatus `json:"tasks"`
 }
 
 // ReadStatus asks the cluster, so it works from anywhere and while the pipeline is stopped.
-func ReadStatus(ctx context.Context, p *plan.Plan, logger *slog.Logger) (_ *Status, err error) {
+func ReadStatus(ctx context.Context, p *physical.Plan, logger *slog.Logger) (_ *Status, err error) {
 	c, err := cluster.Connect(ctx, p, logger)
 	if err != nil {
 		return nil, err
@@ -50,7 +52,7 @@ func ReadStatus(ctx context.Context, p *plan.Plan, logger *slog.Logger) (_ *Stat
 		return nil, err
 	}
 	s := &Status{
-		Pipeline: p.Config.Name, Phase: phaseOf(view), GroupState: group.State,
+		Pipeline: p.Runtime.Name, Phase: phaseOf(view), NeedsMigration: view.NeedsMigration(), GroupState: group.State,
 		Instances: append([]meta.Member{}, group.Members...), Tasks: []cluster.TaskStatus{},
 	}
 	if s.Phase == New {
@@ -60,7 +62,7 @@ func ReadStatus(ctx context.Context, p *plan.Plan, logger *slog.Logger) (_ *Stat
 		return nil, err
 	}
 	if p.Timed() && s.Phase == Started {
-		s.HeldBackBy = slowest(s.Tasks)
+		s.HeldBackBy = slowest(p, s.Tasks)
 	}
 	return s, nil
 }
@@ -77,9 +79,14 @@ func phaseOf(view *cluster.View) Phase {
 	return Flushing
 }
 
-// slowest prefers an active partition, since an idle one only follows.
-func slowest(tasks []cluster.TaskStatus) *cluster.TaskStatus {
-	sources := slices.DeleteFunc(slices.Clone(tasks), func(t cluster.TaskStatus) bool { return t.Stage > 0 })
+// slowest looks at the sources whose watermark some step reads. It prefers an active partition, since an idle one only follows.
+func slowest(p *physical.Plan, tasks []cluster.TaskStatus) *cluster.TaskStatus {
+	sources := slices.DeleteFunc(slices.Clone(tasks), func(t cluster.TaskStatus) bool {
+		source := p.SourceOf(t.Topic)
+		return !slices.ContainsFunc(p.WatermarkGroups, func(g *physical.WatermarkGroup) bool {
+			return slices.Contains(g.Sources, source)
+		})
+	})
 	return new(slices.MinFunc(sources, func(a, b cluster.TaskStatus) int {
 		if a.Idle != b.Idle && a.Idle {
 			return 1

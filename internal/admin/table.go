@@ -17,6 +17,9 @@ func (s *Status) String() string {
 		return fmt.Sprintf("Pipeline %s has not run yet.\n", s.Pipeline)
 	}
 	fmt.Fprintf(&text, "Pipeline %s: %s, group %s\n", s.Pipeline, s.Phase, s.GroupState)
+	if s.NeedsMigration {
+		fmt.Fprintf(&text, "Note: %s.\n", migrationNotice)
+	}
 	for _, m := range s.Instances {
 		fmt.Fprintf(&text, "Instance %s on %s\n", m.Instance, m.Host)
 	}

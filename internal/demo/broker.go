@@ -10,7 +10,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kfake"
 
 	"github.com/mullion/mullion/internal/kafka"
-	"github.com/mullion/mullion/internal/plan"
+	"github.com/mullion/mullion/internal/plan/manifest"
 )
 
 const (
@@ -45,10 +45,10 @@ func startBroker() (*broker, error) {
 func (b *broker) address() string { return b.ListenAddrs()[0] }
 
 // keepSmall does the work of retention and compaction for the orders and for the topics that the pipeline writes.
-func (b *broker) keepSmall(ctx context.Context, written []plan.Topic) error {
+func (b *broker) keepSmall(ctx context.Context, written []manifest.Topic) error {
 	topics := []string{ordersTopic}
 	for _, topic := range written {
-		if topic.Role != plan.MetaTopic { // it does not grow, and its first record must stay
+		if topic.Role != manifest.MetaTopic { // it does not grow, and its first record must stay
 			topics = append(topics, topic.Name)
 		}
 	}

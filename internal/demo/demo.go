@@ -15,7 +15,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 	"golang.org/x/sync/errgroup"
 
-	"github.com/mullion/mullion/internal/plan"
+	"github.com/mullion/mullion/internal/plan/manifest"
+	"github.com/mullion/mullion/internal/plan/physical"
 	"github.com/mullion/mullion/internal/runtime"
 )
 
@@ -29,8 +30,11 @@ const (
 	lateTopic   = "demo-late"
 )
 
+// A Loader plans a pipeline file. The front ends lie above this package.
+type Loader func(name string, text []byte) (*physical.Plan, error)
+
 // Run shows orders and their results on out until ctx ends. It leaves no file behind.
-func Run(ctx context.Context, out io.Writer, logger *slog.Logger) (err error) {
+func Run(ctx context.Context, load Loader, out io.Writer, logger *slog.Logger) (err error) {
 	dir, err := os.MkdirTemp("", "mullion-demo-")
 	if err != nil {
 		return fmt.Errorf("the demo needs a temporary directory: %w", err)
@@ -48,13 +52,13 @@ func Run(ctx context.Context, out io.Writer, logger *slog.Logger) (err error) {
 	if err := os.WriteFile(file, []byte(text), 0o600); err != nil {
 		return err
 	}
-	p, err := plan.Load(file, []byte(text), plan.Functions{})
+	p, err := load(file, []byte(text))
 	if err != nil {
 		return err
 	}
 	// These stay out of the file, which a user may copy.
-	p.Config.State.Dir = filepath.Join(dir, "state")
-	p.Config.State.Memory = 16 << 20
+	p.Runtime.State.Dir = filepath.Join(dir, "state")
+	p.Runtime.State.Memory = 16 << 20
 
 	client, err := kgo.NewClient(
 		kgo.SeedBrokers(b.address()),
@@ -75,6 +79,6 @@ func Run(ctx context.Context, out io.Writer, logger *slog.Logger) (err error) {
 	group.Go(func() error { return runtime.Run(ctx, p, runtime.Options{Logger: logger}) })
 	group.Go(func() error { return placeOrders(ctx, client) })
 	group.Go(func() error { return watch(ctx, client, out) })
-	group.Go(func() error { return b.keepSmall(ctx, p.Topics()) })
+	group.Go(func() error { return b.keepSmall(ctx, manifest.New(p, manifest.Sizes{}).Topics()) })
 	return group.Wait()
 }

@@ -15,7 +15,16 @@ import (
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/mullion/mullion/internal/plan/logical"
+	"github.com/mullion/mullion/internal/plan/physical"
+	"github.com/mullion/mullion/pipeline/load"
 )
+
+func loadPlan(name string, text []byte) (*physical.Plan, error) {
+	p, _, err := load.Plan(name, text, logical.Functions{})
+	return p, err
+}
 
 // story is what the screen must show, in this order.
 var story = regexp.MustCompile(`(?s)brokers: \["(127\.0\.0\.1:\d+)"\].*kcat .*\| \+I .*\| -U ([^\n]*?)  retracted\.\.\.\n *\| \+U `)
@@ -29,7 +38,7 @@ func TestRunShowsACorrectionAndCleansUp(t *testing.T) {
 	var warnings strings.Builder
 	done := make(chan error, 1)
 	go func() {
-		err := Run(ctx, writer, slog.New(slog.NewTextHandler(&warnings, &slog.HandlerOptions{Level: slog.LevelWarn})))
+		err := Run(ctx, loadPlan, writer, slog.New(slog.NewTextHandler(&warnings, &slog.HandlerOptions{Level: slog.LevelWarn})))
 		done <- errors.Join(err, writer.Close())
 	}()
 

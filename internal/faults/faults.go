@@ -11,7 +11,7 @@ package faults
 // A Step is a place at which the process can be stopped.
 type Step string
 
-// The steps of a commit, of a restore and of a flush, each in order.
+// The steps of a commit, of a restore, of a migration and of a flush, each in order.
 const (
 	Frozen    Step = "frozen"    // changesets are frozen; nothing is sent
 	Producing Step = "producing" // the output is handed to the producer; the changelog is not
@@ -23,6 +23,10 @@ const (
 	RestoreBegun Step = "restore-begun" // the local copy is judged, and dropped if stale
 	RestoreBatch Step = "restore-batch" // one batch of the changelog is in Pebble
 	RestoreDone  Step = "restore-done"  // the changelog is read; the task has not started
+
+	MigrationBegun    Step = "migration-begun"    // the stored state is of format 1, and the file fits it; nothing is written
+	MigrationRecorded Step = "migration-recorded" // the meta topic has format 2; the state directory is untouched
+	StoreOpened       Step = "store-opened"       // Pebble is stamped with the current format; no task has started
 
 	FlushBegun     Step = "flush-begun"     // the meta topic says so; no task has flushed
 	FlushCommitted Step = "flush-committed" // one more stage has committed its flush

@@ -185,7 +185,7 @@ func TestBackPressureDoesNotWaitForTheCommitInterval(t *testing.T) {
 	outage.Remove()
 
 	r.sendWide(1500)
-	file.Config.CommitInterval = time.Hour
+	file.Runtime.CommitInterval = time.Hour
 	kafkatest.Must(t, r.start(file, Options{StopAtEnd: true, Flush: true}, withSmallBacklog).wait())
 	r.awaitCounts()
 }

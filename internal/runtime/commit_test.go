@@ -119,7 +119,7 @@ func TestAnEvictedInstanceCannotCommit(t *testing.T) {
 		t.Run(protocol, func(t *testing.T) {
 			r := newRig(t, append(opts, kfake.SleepOutOfOrder())...)
 			slow := r.Plan(counting)
-			slow.Config.Kafka.InstanceID = "zombie"
+			slow.Runtime.Kafka.InstanceID = "zombie"
 			zombie := r.start(slow, Options{})
 			zombie.awaitTasks(4)
 			release := r.holdFence(func() { r.send(20) })
@@ -152,7 +152,7 @@ func TestATimeoutShrinksTheNextTransactions(t *testing.T) {
 		t.Run(step, func(t *testing.T) {
 			r := newRig(t)
 			slow := r.Plan(counting)
-			slow.Config.Kafka.SessionTimeout /= 2
+			slow.Runtime.Kafka.SessionTimeout /= 2
 			p := r.start(slow, Options{})
 			p.awaitTasks(4)
 			outage := r.Fault(fault)
@@ -180,7 +180,7 @@ func TestSmallChangesetsGiveTheSameResults(t *testing.T) {
 	r := newRig(t)
 	r.send(300)
 	p := r.Plan(counting)
-	p.Config.CommitInterval = time.Hour
+	p.Runtime.CommitInterval = time.Hour
 	in := newInstance(p, Options{StopAtEnd: true})
 	withSmallChangesets(in)
 	commits := r.observe(kmsg.EndTxn)

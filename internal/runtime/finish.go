@@ -69,7 +69,7 @@ func (t *task) drainIfAsked() error {
 	}
 	t.engine.EndOfInput()
 	// What a step emits at a commit can leave the next step a firing to finish, so this may take a commit per step.
-	for range len(t.env.plan.Stages[t.input.Task.Stage].Steps) + 1 {
+	for range len(t.input.Stage.Steps) + 1 {
 		if err := t.tick(time.Now()); err != nil {
 			return err
 		}
@@ -114,7 +114,7 @@ func (s *session) awaitAllTasks() (map[kafka.TopicPartition]*task, error) {
 			return tasks, nil
 		}
 		if joined && timeout == nil {
-			timeout = time.After(s.plan.Config.Kafka.SessionTimeout + 5*time.Second)
+			timeout = time.After(s.plan.Runtime.Kafka.SessionTimeout + 5*time.Second)
 		}
 		select {
 		case <-s.reassigned:
@@ -130,9 +130,10 @@ func (s *session) awaitAllTasks() (map[kafka.TopicPartition]*task, error) {
 	}
 }
 
-// drain takes the stages to their ends in order: once one has committed all, the next one's input is complete.
+// drain takes the stages to their ends in the plan's order, in which every sender comes before its receivers. So
+// once the stages before one have committed all, its input is complete.
 func (s *session) drain(tasks map[kafka.TopicPartition]*task) error {
-	if err := s.drainStage(tasks, 0, s.endOf, false); err != nil {
+	if err := s.drainTasks(tasks, s.view.Sources(), s.endOf, false); err != nil {
 		return err
 	}
 	if s.options.Flush {
@@ -141,15 +142,16 @@ func (s *session) drain(tasks map[kafka.TopicPartition]*task) error {
 			return err
 		}
 		faults.Pass(faults.FlushBegun)
-		if err := s.drainStage(tasks, 0, s.endOf, true); err != nil {
+		if err := s.drainTasks(tasks, s.view.Sources(), s.endOf, true); err != nil {
 			return err
 		}
 		faults.Pass(faults.FlushCommitted)
 	}
-	for stage := 1; stage < len(s.plan.Stages); stage++ {
-		ends, err := s.cluster.LogEnds(s.ctx, cluster.Partitions(s.view.Stage(stage)))
+	for _, stage := range s.plan.Stages[len(s.plan.Sources):] {
+		inputs := s.view.Stage(stage)
+		ends, err := s.cluster.LogEnds(s.ctx, cluster.Partitions(inputs))
 		if err == nil {
-			err = s.drainStage(tasks, stage, func(input cluster.Input) int64 { return ends[input.TopicPartition] }, false)
+			err = s.drainTasks(tasks, inputs, func(input cluster.Input) int64 { return ends[input.TopicPartition] }, false)
 		}
 		if err != nil {
 			return err
@@ -164,10 +166,10 @@ func (s *session) drain(tasks map[kafka.TopicPartition]*task) error {
 	return nil
 }
 
-// drainStage asks each task of a stage to drain, and waits until all have.
-func (s *session) drainStage(tasks map[kafka.TopicPartition]*task, stage int, end func(cluster.Input) int64, flush bool) error {
+// drainTasks asks the tasks of some inputs to drain, and waits until all have.
+func (s *session) drainTasks(tasks map[kafka.TopicPartition]*task, inputs []cluster.Input, end func(cluster.Input) int64, flush bool) error {
 	requests := map[*task]*drainRequest{}
-	for _, input := range s.view.Stage(stage) {
+	for _, input := range inputs {
 		t := tasks[input.TopicPartition]
 		requests[t] = &drainRequest{offset: end(input), flush: flush, done: make(chan struct{})}
 		t.drain.Store(requests[t])

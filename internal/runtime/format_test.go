@@ -17,7 +17,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kversion"
 
-	"github.com/mullion/mullion/internal/plan"
+	"github.com/mullion/mullion/internal/plan/manifest"
+	"github.com/mullion/mullion/internal/plan/physical"
 	"github.com/mullion/mullion/internal/testutil/kafkatest"
 	"github.com/mullion/mullion/record"
 	"github.com/mullion/mullion/statestore"
@@ -99,7 +100,7 @@ func (f fixture) goOn(t *testing.T, withDisk bool) {
 }
 
 // setUp gives the fixture a broker from before topic ids, which a new broker could not be made to repeat.
-func (f fixture) setUp(t *testing.T) (*rig, *plan.Plan) {
+func (f fixture) setUp(t *testing.T) (*rig, *physical.Plan) {
 	r := &rig{Cluster: kafkatest.New(t, kfake.MaxVersions(kversion.V2_7_0()), kfake.ClusterID("fixture"),
 		kfake.SeedTopics(1, "in")), t: t}
 	r.Functions.Windows = map[string]windowing.FunctionFactory{"numbered": newNumbered}
@@ -112,14 +113,14 @@ func (f fixture) path(extension string) string {
 	return filepath.Join("testdata", "format-1", f.name+extension)
 }
 
-func (f fixture) load(r *rig, p *plan.Plan, withDisk bool) (stored topics) {
+func (f fixture) load(r *rig, p *physical.Plan, withDisk bool) (stored topics) {
 	archive, err := zip.OpenReader(f.path(".zip"))
 	kafkatest.Must(r.t, err)
 	defer archive.Close()
 	if withDisk {
 		state, err := fs.Sub(archive, "state")
 		kafkatest.Must(r.t, err)
-		kafkatest.Must(r.t, os.CopyFS(p.Config.State.Dir, state))
+		kafkatest.Must(r.t, os.CopyFS(p.Runtime.State.Dir, state))
 	}
 	text, err := fs.ReadFile(archive, "topics.json")
 	kafkatest.Must(r.t, err)
@@ -128,7 +129,7 @@ func (f fixture) load(r *rig, p *plan.Plan, withDisk bool) (stored topics) {
 	var changelogs []message
 	for _, topic := range p.Topics() {
 		kafkatest.Must(r.t, r.CreateTopic(topic.Name, int32(len(stored[topic.Name])), topic.Settings))
-		if topic.Role == plan.ChangelogTopic {
+		if topic.Role == manifest.ChangelogTopic {
 			changelogs = append(changelogs, slices.Concat(stored[topic.Name]...)...)
 		}
 	}

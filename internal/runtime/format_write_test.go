@@ -17,7 +17,7 @@ import (
 	"github.com/mullion/mullion/internal/engine"
 	"github.com/mullion/mullion/internal/kafka"
 	"github.com/mullion/mullion/internal/kafka/meta"
-	"github.com/mullion/mullion/internal/plan"
+	"github.com/mullion/mullion/internal/plan/physical"
 	"github.com/mullion/mullion/internal/runtime/cluster"
 	"github.com/mullion/mullion/internal/runtime/restore"
 	"github.com/mullion/mullion/internal/runtime/statedir"
@@ -40,7 +40,7 @@ func (f fixture) write(t *testing.T) {
 	kafkatest.Must(t, err)
 
 	root := t.TempDir()
-	dir, err := statedir.Open(filepath.Join(root, "state"), p.Config.Name)
+	dir, err := statedir.Open(filepath.Join(root, "state"), p.Runtime.Name)
 	kafkatest.Must(t, err)
 	kafkatest.Must(t, errors.Join(dir.Claim(c.ID()), dir.Close()))
 	stored := replay(t, p, dir.Store(), f.input(), &breaks{holds: f.holds, logID: view.LogID(&meta.Topic{})})
@@ -82,7 +82,7 @@ type breaks struct {
 
 // replay runs the tasks one after another with no broker, which lets it stop
 // them at the same point each time. With no breaks it ends with a flush.
-func replay(t *testing.T, p *plan.Plan, dir string, input []message, b *breaks) topics {
+func replay(t *testing.T, p *physical.Plan, dir string, input []message, b *breaks) topics {
 	db, err := statestore.Open(dir, statestore.Options{Memory: 64 << 20})
 	kafkatest.Must(t, err)
 	layout, all := engine.NewLayout(p, []int32{1}), topics{"in": {input}}
@@ -116,7 +116,7 @@ func replay(t *testing.T, p *plan.Plan, dir string, input []message, b *breaks) 
 // A replayer is one task of a replay.
 type replayer struct {
 	t         *testing.T
-	plan      *plan.Plan
+	plan      *physical.Plan
 	topics    topics
 	breaks    *breaks
 	stage     int
@@ -176,7 +176,7 @@ func (r *replayer) commit() {
 	if changeset == nil {
 		return
 	}
-	for _, m := range slices.Concat(changeset.Messages, engine.Frames(r.plan, []*engine.Epoch{changeset})) {
+	for _, m := range slices.Concat(changeset.Messages, engine.Frames(r.plan, []*engine.Changeset{changeset})) {
 		partition := &r.topics[m.Topic][max(m.Partition, 0)]
 		*partition = append(*partition, message{m.Key, m.Value})
 	}

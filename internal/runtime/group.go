@@ -18,11 +18,11 @@ import (
 // join starts the group consumer. It only holds the membership: tasks fetch for themselves.
 func (s *session) join() (*kgo.Client, error) {
 	type offsets = map[string]map[int32]kgo.Offset
-	timeout := s.plan.Config.Kafka.SessionTimeout
+	timeout := s.plan.Runtime.Kafka.SessionTimeout
 	return kgo.NewClient(s.cluster.Connector.ClientOptions(
 		kgo.WithContext(s.ctx),
-		kgo.ConsumerGroup(s.plan.Config.Name),
-		kgo.ConsumeTopics(inputTopics(s.plan)...),
+		kgo.ConsumerGroup(s.plan.Runtime.Name),
+		kgo.ConsumeTopics(inputTopics(s.view.Layout)...),
 		kgo.InstanceID(s.id()),
 		kgo.Balancers(kgo.CooperativeStickyBalancer()),
 		kgo.SessionTimeout(timeout),
@@ -71,7 +71,7 @@ func (s *session) assigned(_ context.Context, consumer *kgo.Client, added map[st
 		switch {
 		case known && s.tasks[p] == nil:
 			s.tasks[p] = s.startTask(input, verify)
-		case !known && isSourceTopic(s.plan, p.Topic):
+		case !known && s.plan.SourceOf(p.Topic) != nil:
 			s.fail(fmt.Errorf("topic %s has grown", p.Topic))
 		}
 		// Partitions that someone added to a shuffle topic are never written.
@@ -100,6 +100,9 @@ func (s *session) startTask(input cluster.Input, verify func() error) *task {
 func (s *session) verifyAssignment() error {
 	view, err := s.verify(s.ctx)
 	if err != nil {
+		return err
+	}
+	if err := s.view.CheckGeneration(view.Identity); err != nil {
 		return err
 	}
 	return s.view.Differs(view.Topics)

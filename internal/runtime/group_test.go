@@ -9,7 +9,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"github.com/mullion/mullion/internal/plan"
+	"github.com/mullion/mullion/internal/plan/physical"
 	"github.com/mullion/mullion/internal/testutil/kafkatest"
 	"github.com/mullion/mullion/statestore"
 )
@@ -32,7 +32,7 @@ func TestInstancesThatStartAtOnceShareTheWork(t *testing.T) {
 func TestARevokedTaskCommitsBeforeItMoves(t *testing.T) {
 	r := newRig(t)
 	lazy := r.Plan(counting)
-	lazy.Config.CommitInterval = time.Hour
+	lazy.Runtime.CommitInterval = time.Hour
 	r.send(20)
 	first := r.start(lazy, Options{})
 	first.awaitTasks(4)
@@ -51,7 +51,7 @@ func TestTwoProcessesWithOneInstanceIDDoNotFightForEver(t *testing.T) {
 	ended := make(chan error, 2)
 	for range 2 {
 		twin := r.Plan(counting)
-		twin.Config.Kafka.InstanceID = "twin"
+		twin.Runtime.Kafka.InstanceID = "twin"
 		p := r.start(twin, Options{})
 		p.awaitTasks(4)
 		go func() { ended <- p.wait() }()
@@ -103,7 +103,7 @@ func TestALocalCopyIsUsedOnlyWhileItCanBeTrusted(t *testing.T) {
 	}
 	r.send(20)
 	r.runToEnd(other)
-	kafkatest.Must(t, os.RemoveAll(other.Config.State.Dir))
+	kafkatest.Must(t, os.RemoveAll(other.Runtime.State.Dir))
 	whole := r.runToEnd(other).restored()
 
 	brief := []kadm.AlterConfig{{Name: "delete.retention.ms", Value: new("1")}}
@@ -165,7 +165,7 @@ func TestCopiesOfTasksThatStayAwayAreDropped(t *testing.T) {
 // Static members that restart get their old assignments back, with no rebalance.
 func TestAPartitionAddedWhileAllWereStoppedFindsAnOwner(t *testing.T) {
 	r := newRig(t)
-	plans := []*plan.Plan{r.Plan(counting), r.Plan(counting)}
+	plans := []*physical.Plan{r.Plan(counting), r.Plan(counting)}
 	first, second := r.start(plans[0], Options{}), r.start(plans[1], Options{})
 	first.awaitTasks(2)
 	second.awaitTasks(2)

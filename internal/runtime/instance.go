@@ -21,7 +21,7 @@ import (
 	"github.com/mullion/mullion/internal/format"
 	"github.com/mullion/mullion/internal/format/registry"
 	"github.com/mullion/mullion/internal/kafka"
-	"github.com/mullion/mullion/internal/plan"
+	"github.com/mullion/mullion/internal/plan/physical"
 	"github.com/mullion/mullion/internal/runtime/backpressure"
 	"github.com/mullion/mullion/internal/runtime/commit"
 	"github.com/mullion/mullion/internal/runtime/metrics"
@@ -47,7 +47,7 @@ type Options struct {
 type Instance struct {
 	options   Options
 	logger    *slog.Logger
-	plan      *plan.Plan
+	plan      *physical.Plan
 	dir       *statedir.Dir
 	metrics   *metrics.Metrics
 	sizeLimit commit.SizeLimit
@@ -72,14 +72,14 @@ type Instance struct {
 
 // Run runs the plan until ctx ends, and then commits once more and returns nil.
 // It waits out any outage of the brokers, except at its start.
-func Run(ctx context.Context, p *plan.Plan, o Options) error {
+func Run(ctx context.Context, p *physical.Plan, o Options) error {
 	if o.Flush && !o.StopAtEnd {
 		return errors.New("a flush needs stop-at-end")
 	}
 	return newInstance(p, o).run(ctx)
 }
 
-func newInstance(p *plan.Plan, o Options) *Instance {
+func newInstance(p *physical.Plan, o Options) *Instance {
 	o.Logger = cmp.Or(o.Logger, slog.New(slog.DiscardHandler))
 	return &Instance{
 		options: o, logger: o.Logger, plan: p, metrics: metrics.New(p), maxBacklog: backpressure.DefaultLimit,
@@ -89,17 +89,17 @@ func newInstance(p *plan.Plan, o Options) *Instance {
 
 func (in *Instance) run(ctx context.Context) (err error) {
 	p := in.plan
-	if p.Config.SchemaRegistry.URL != "" {
-		if in.registry, err = registry.NewClient(&p.Config.SchemaRegistry, in.logger); err != nil {
+	if p.Runtime.SchemaRegistry.URL != "" {
+		if in.registry, err = registry.NewClient(&p.Runtime.SchemaRegistry, in.logger); err != nil {
 			return err
 		}
 		defer in.registry.Close()
 	}
-	path, err := statedir.Path(p.Config)
+	path, err := statedir.Path(p.Runtime)
 	if err != nil {
 		return err
 	}
-	if in.dir, err = statedir.Open(path, p.Config.Name); err != nil {
+	if in.dir, err = statedir.Open(path, p.Runtime.Name); err != nil {
 		return err
 	}
 	defer func() { err = errors.Join(err, in.dir.Close()) }()
@@ -148,4 +148,4 @@ func (in *Instance) supervise(ctx context.Context) error {
 	}
 }
 
-func (in *Instance) id() string { return cmp.Or(in.plan.Config.Kafka.InstanceID, in.dir.Instance()) }
+func (in *Instance) id() string { return cmp.Or(in.plan.Runtime.Kafka.InstanceID, in.dir.Instance()) }

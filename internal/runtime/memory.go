@@ -25,7 +25,7 @@ const (
 
 // LimitMemory holds the whole process to what state.memory implies, and lowers
 // that to fit its container. GOMEMLIMIT, if set, stays in force.
-func LimitMemory(c *config.Pipeline, logger *slog.Logger) {
+func LimitMemory(c *config.Runtime, logger *slog.Logger) {
 	container, err := memlimit.FromCgroup()
 	if err != nil {
 		container = math.MaxInt64

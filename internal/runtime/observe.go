@@ -6,7 +6,7 @@ import (
 	"log/slog"
 
 	"github.com/mullion/mullion/internal/kafka"
-	"github.com/mullion/mullion/internal/plan"
+	"github.com/mullion/mullion/internal/plan/physical"
 	"github.com/mullion/mullion/internal/runtime/cluster"
 	"github.com/mullion/mullion/internal/runtime/metrics"
 	"github.com/mullion/mullion/statestore"
@@ -18,7 +18,7 @@ import (
 var ErrRestoring = errors.New("the task is restoring its state")
 
 // Plan returns what the instance runs.
-func (in *Instance) Plan() *plan.Plan { return in.plan }
+func (in *Instance) Plan() *physical.Plan { return in.plan }
 
 // Logger returns the instance's log.
 func (in *Instance) Logger() *slog.Logger { return in.logger }
@@ -30,7 +30,7 @@ func (in *Instance) Metrics() *metrics.Metrics { return in.metrics }
 // session generates it.
 func (in *Instance) ID() string {
 	if in.current.Load() == nil {
-		return in.plan.Config.Kafka.InstanceID
+		return in.plan.Runtime.Kafka.InstanceID
 	}
 	return in.id()
 }

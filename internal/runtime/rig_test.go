@@ -14,7 +14,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kfake"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"github.com/mullion/mullion/internal/plan"
+	"github.com/mullion/mullion/internal/plan/physical"
 	"github.com/mullion/mullion/internal/testutil/kafkatest"
 )
 
@@ -136,7 +136,7 @@ type process struct {
 }
 
 // start runs a plan. adjust may change the instance first.
-func (r *rig) start(p *plan.Plan, o Options, adjust ...func(*Instance)) *process {
+func (r *rig) start(p *physical.Plan, o Options, adjust ...func(*Instance)) *process {
 	o.Logger = slog.New(slog.NewTextHandler(r.t.Output(), nil))
 	ctx, cancel := context.WithTimeout(context.Background(), time.Minute)
 	in, done := newInstance(p, o), make(chan error, 1)
@@ -153,7 +153,7 @@ func (r *rig) start(p *plan.Plan, o Options, adjust ...func(*Instance)) *process
 }
 
 // runToEnd runs a plan with --stop-at-end.
-func (r *rig) runToEnd(p *plan.Plan) *process {
+func (r *rig) runToEnd(p *physical.Plan) *process {
 	r.t.Helper()
 	running := r.start(p, Options{StopAtEnd: true})
 	kafkatest.Must(r.t, running.wait())

@@ -16,7 +16,11 @@ func (s *session) registerSinks(ctx context.Context) (err error) {
 	if s.registry == nil || s.binarySinks != nil {
 		return nil
 	}
-	s.binarySinks, err = s.registry.Register(ctx, []registry.Source{s.plan.RegistrySource()}, s.plan.RegistrySinks())
+	var sources []registry.Source
+	for _, source := range s.plan.Sources {
+		sources = append(sources, source.Registry())
+	}
+	s.binarySinks, err = s.registry.Register(ctx, sources, s.plan.RegistrySinks())
 	switch {
 	case err != nil && ctx.Err() == nil:
 		return fatalError{err}
@@ -26,12 +30,12 @@ func (s *session) registerSinks(ctx context.Context) (err error) {
 	return err
 }
 
-// transcoder returns nil unless the task reads Avro or Protobuf.
-func (t *task) transcoder() format.BinaryReader {
-	if !t.input.IsSource() || !config.InRegistry(t.env.plan.Config.Source.Format) {
+// binaryReader returns nil unless the task reads Avro or Protobuf.
+func (t *task) binaryReader() format.BinaryReader {
+	if !t.input.IsSource() || !config.InRegistry(t.input.Stage.Source.Format) {
 		return nil
 	}
-	t.schemas = t.env.registry.NewReader(t.env.plan.RegistrySource())
+	t.schemas = t.env.registry.NewReader(t.input.Stage.Source.Registry())
 	return t.schemas
 }
 

@@ -10,9 +10,11 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"github.com/mullion/mullion/internal/engine"
+	"github.com/mullion/mullion/internal/engine/shuffle"
+	"github.com/mullion/mullion/internal/faults"
 	"github.com/mullion/mullion/internal/kafka"
 	"github.com/mullion/mullion/internal/kafka/txn"
+	"github.com/mullion/mullion/internal/plan/manifest"
 	"github.com/mullion/mullion/internal/runtime/backpressure"
 	"github.com/mullion/mullion/internal/runtime/cluster"
 	"github.com/mullion/mullion/internal/runtime/commit"
@@ -77,9 +79,17 @@ func (in *Instance) runSession(ctx context.Context) (err error) {
 	if err := s.registerSinks(ctx); err != nil {
 		return err
 	}
+	// Opening the store stamps it with the current format, so a migration must be recorded first: until then, the last
+	// release can still run the pipeline on this directory. Otherwise the store comes first, since it too can refuse.
+	if s.view.NeedsMigration() {
+		if s.view, err = s.cluster.Establish(ctx, s.view); err != nil {
+			return err
+		}
+	}
 	if s.db, err = s.openStore(); err != nil {
 		return err
 	}
+	faults.Pass(faults.StoreOpened)
 	producer, err := s.establish(ctx)
 	if err == nil {
 		err = s.work(ctx, producer)
@@ -107,7 +117,7 @@ func (s *session) verify(ctx context.Context) (*cluster.View, error) {
 	}
 	if s.identity != "" && (view.Identity == nil || view.Identity.ID != s.identity) {
 		return nil, &cluster.RefusalError{
-			Cause: "the pipeline was reset, or its topic " + s.plan.MetaTopic() + " was replaced, while this instance ran",
+			Cause: "the pipeline was reset, or its topic " + manifest.MetaTopicOf(s.plan.Runtime.Name) + " was replaced, while this instance ran",
 			Hint:  "Start the instance again",
 		}
 	}
@@ -147,12 +157,12 @@ func (s *session) establish(ctx context.Context) (producer *txn.Producer, err er
 		return nil, err
 	}
 	var internal []string
-	for _, t := range s.plan.Topics() {
+	for _, t := range s.view.Layout.Topics() {
 		if t.Internal() {
 			internal = append(internal, t.Name)
 		}
 	}
-	name := s.plan.Config.Name
+	name := s.plan.Runtime.Name
 	return txn.NewProducer(ctx, txn.Options{
 		Connector: s.cluster.Connector, TransactionalID: name + "-" + s.id(),
 		Timeout: s.transactionTimeout(), TransactionVersion: version,
@@ -162,18 +172,19 @@ func (s *session) establish(ctx context.Context) (producer *txn.Producer, err er
 }
 
 func (s *session) transactionTimeout() time.Duration {
-	return txn.Timeout(s.plan.Config.Kafka.SessionTimeout)
+	return txn.Timeout(s.plan.Runtime.Kafka.SessionTimeout)
 }
 
 // assemble builds the parts that the tasks share, and returns the loops that the session must run for them.
 func (s *session) assemble(producer *txn.Producer) (loops []func() error) {
 	s.trimmer = newTrimmer(s.cluster, s.logger)
 	backlogs := backpressure.NewMonitor(backpressure.Options{
-		Shuffles: shufflePartitions(s.view), Limit: s.maxBacklog, LargestFrame: engine.MaxFrame,
+		Shuffles: shufflePartitions(s.view.Layout), Limit: s.maxBacklog, LargestFrame: shuffle.MaxFrame,
 		Offsets: s.cluster, Report: s.metrics.ShuffleBacklog,
 	})
 	committer := commit.NewCommitter(commit.Options{
-		Plan: s.plan, Producer: producer, Interval: s.plan.Config.CommitInterval, Timeout: s.transactionTimeout(),
+		Producer: producer, Precondition: s.cluster.NewGenerationCheck(s.view).Check,
+		Interval: s.plan.Runtime.CommitInterval, Timeout: s.transactionTimeout(),
 		Limit: &s.sizeLimit, Metrics: s.metrics,
 		FrameWritten: backlogs.FrameWritten,
 		FramesConsumed: func(p kafka.TopicPartition, next int64) {
@@ -190,7 +201,7 @@ func (s *session) assemble(producer *txn.Producer) (loops []func() error) {
 
 	cores := runtime.GOMAXPROCS(0)
 	s.env = &taskEnv{
-		ctx: s.ctx, plan: s.plan, logger: s.logger, metrics: s.metrics,
+		ctx: s.ctx, logger: s.logger, metrics: s.metrics,
 		cluster: s.cluster, view: s.view, db: s.db, maxBytes: map[string]int{},
 		registry: s.registry, binarySinks: s.binarySinks,
 		committer: committer, sizeLimit: &s.sizeLimit, backlogs: backlogs,
@@ -204,7 +215,7 @@ func (s *session) assemble(producer *txn.Producer) (loops []func() error) {
 		// Enough for all cores, even while a few slow tasks hold one.
 		s.env.batchPermits = append(s.env.batchPermits, make(syncutil.Semaphore, cores+6))
 	}
-	for _, group := range watermarkGroups(s.plan, s.view) {
+	for _, group := range watermarkGroups(s.view) {
 		group.Offsets = s.cluster
 		group.Assigned = s.Assigned
 		coordinator := watermark.NewCoordinator(group)
@@ -227,7 +238,7 @@ func (s *session) work(ctx context.Context, producer *txn.Producer) (err error) 
 	}
 	s.current.Store(s)
 	defer s.current.Store(nil)
-	s.logger.Info("joining the group", "group", s.plan.Config.Name, "instance", s.id())
+	s.logger.Info("joining the group", "group", s.plan.Runtime.Name, "instance", s.id())
 	for _, loop := range loops {
 		s.spawn(loop)
 	}

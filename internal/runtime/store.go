@@ -12,7 +12,7 @@ import (
 // openStore opens Pebble. It is only a copy of the changelogs, so one that
 // does not open for a reason of its own is thrown away.
 func (s *session) openStore() (*statestore.DB, error) {
-	options := statestore.Options{Memory: int64(s.plan.Config.State.Memory), Logger: s.logger, Fatal: s.storeFatal}
+	options := statestore.Options{Memory: int64(s.plan.Runtime.State.Memory), Logger: s.logger, Fatal: s.storeFatal}
 	db, err := statestore.Open(s.dir.Store(), options)
 	switch {
 	case err == nil:

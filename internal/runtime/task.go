@@ -16,7 +16,6 @@ import (
 	"github.com/mullion/mullion/internal/format/registry"
 	"github.com/mullion/mullion/internal/kafka"
 	"github.com/mullion/mullion/internal/kafka/fetch"
-	"github.com/mullion/mullion/internal/plan"
 	"github.com/mullion/mullion/internal/runtime/backpressure"
 	"github.com/mullion/mullion/internal/runtime/cluster"
 	"github.com/mullion/mullion/internal/runtime/commit"
@@ -37,7 +36,6 @@ var ErrStopped = commit.ErrStopped
 type taskEnv struct {
 	// ctx is the session's. It outlasts a task's, to leave time for the task's last commit.
 	ctx     context.Context
-	plan    *plan.Plan
 	logger  *slog.Logger
 	metrics *metrics.Metrics
 
@@ -116,7 +114,7 @@ func newTask(env *taskEnv, input cluster.Input, end int64) *task {
 		gauges: env.metrics.Task(input.Topic, input.Partition),
 		done:   make(chan struct{}),
 		wake:   syncutil.NewSignal(),
-		permit: batchPermit{permits: env.batchPermits[input.Task.Stage]},
+		permit: batchPermit{permits: env.batchPermits[input.Stage.Index]},
 	}
 	t.state = newTaskState(env.db, input.Task.Store(), t.wake)
 	t.ctx, t.cancel = context.WithCancel(env.ctx)
@@ -180,9 +178,9 @@ func (t *task) work(reported cluster.Progress) error {
 		return t.fatal(err)
 	}
 	t.engine, err = engine.NewTask(engine.Options{
-		Plan: t.env.plan, Layout: t.env.view.Layout, ID: t.input.Task, Store: store, MaxBytes: t.env.maxBytes,
+		Layout: t.env.view.Layout, ID: t.input.Task, Store: store, MaxBytes: t.env.maxBytes,
 		Yield: t.yield, Logger: t.logger, Metrics: t.env.metrics.User,
-		Transcoder: t.transcoder(), BinarySinks: t.env.binarySinks,
+		BinaryReader: t.binaryReader(), BinarySinks: t.env.binarySinks,
 	})
 	if err != nil {
 		return t.fatal(errors.Join(err, store.Close()))
@@ -213,7 +211,7 @@ func (t *task) loop(reported cluster.Progress) error {
 	t.cursor = env.cluster.Fetcher.Open(env.view.Topics[t.input.Topic].Log(t.input.Partition), t.next, t.end, t.wake)
 	defer t.cursor.Close()
 	t.maxWork = env.sizeLimit.Work()
-	t.sender = env.backlogs.Sender(outboundShuffles(env.plan, t.input), t.wake)
+	t.sender = env.backlogs.Sender(outboundShuffles(env.view.Layout, t.input.Stage), t.wake)
 	if !t.input.IsSource() {
 		t.receiver = env.backlogs.Receiver(t.input.Topic)
 	}

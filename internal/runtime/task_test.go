@@ -105,7 +105,7 @@ steps:
 	} {
 		r.sendLarge(fmt.Sprintf(`{"op":%q,"user":"%s"}`, step.op, step.user), kgo.Lz4Compression())
 		onEmptyDisk := r.Plan(file)
-		onEmptyDisk.Config.State.Memory, onEmptyDisk.Config.CommitInterval = 512<<20, time.Hour
+		onEmptyDisk.Runtime.State.Memory, onEmptyDisk.Runtime.CommitInterval = 512<<20, time.Hour
 		r.runToEnd(onEmptyDisk)
 		if out := r.Committed("out"); len(out) == 0 || !strings.HasSuffix(out[len(out)-1], step.want) {
 			t.Fatalf("got %q, want %s at the end", out, step.want)

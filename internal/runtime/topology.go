@@ -1,9 +1,11 @@
 package runtime
 
 import (
+	"maps"
 	"slices"
 
-	"github.com/mullion/mullion/internal/plan"
+	"github.com/mullion/mullion/internal/plan/manifest"
+	"github.com/mullion/mullion/internal/plan/physical"
 	"github.com/mullion/mullion/internal/runtime/cluster"
 	"github.com/mullion/mullion/internal/runtime/watermark"
 )
@@ -11,49 +13,50 @@ import (
 // This file has what the runtime needs to know of the shape of a plan.
 
 // inputTopics lists the topics that tasks read.
-func inputTopics(p *plan.Plan) []string {
-	topics := slices.Clone(p.Source.Topics)
-	for _, stage := range p.Stages[1:] {
-		topics = append(topics, stage.Shuffle.Topic)
+func inputTopics(layout *manifest.Layout) []string {
+	return slices.AppendSeq(layout.Plan.SourceTopics(), maps.Keys(shufflePartitions(layout)))
+}
+
+// outboundShuffles lists the shuffle topics that the tasks of a stage write.
+func outboundShuffles(layout *manifest.Layout, stage *physical.Stage) []string {
+	var topics []string
+	for _, edge := range stage.Edges {
+		if topic := layout.ShuffleTopic(edge.To); !slices.Contains(topics, topic) {
+			topics = append(topics, topic)
+		}
 	}
 	return topics
 }
 
-func isSourceTopic(p *plan.Plan, topic string) bool { return slices.Contains(p.Source.Topics, topic) }
-
-// outboundShuffles lists the shuffle topics that a task writes.
-func outboundShuffles(p *plan.Plan, input cluster.Input) []string {
-	if next := input.Task.Stage + 1; next < len(p.Stages) {
-		return []string{p.Stages[next].Shuffle.Topic}
-	}
-	return nil
-}
-
 // shufflePartitions returns the partition count of each shuffle topic.
-func shufflePartitions(view *cluster.View) map[string]int32 {
+func shufflePartitions(layout *manifest.Layout) map[string]int32 {
 	counts := map[string]int32{}
-	for _, input := range view.Inputs() {
-		if !input.IsSource() {
-			counts[input.Topic]++
+	for _, topic := range layout.Topics() {
+		if topic.Role == manifest.ShuffleTopic {
+			counts[topic.Name] = topic.Partitions
 		}
 	}
 	return counts
 }
 
 // watermarkGroups returns the sets of source partitions whose watermarks meet. It leaves out those that no step reads.
-func watermarkGroups(p *plan.Plan, view *cluster.View) []watermark.Options {
-	if !p.Timed() {
-		return nil
+func watermarkGroups(view *cluster.View) []watermark.Options {
+	var groups []watermark.Options
+	for _, planned := range view.Layout.Plan.WatermarkGroups {
+		var group watermark.Options
+		for _, source := range planned.Sources {
+			for _, input := range view.Stage(source.Stage) {
+				group.Sources = append(group.Sources, watermark.Source{
+					TopicPartition:  input.TopicPartition,
+					Start:           input.Start,
+					IdleAfter:       source.Time.IdleAfter,
+					MaxDrift:        source.Time.MaxDrift,
+					AdvanceWhenIdle: source.Time.AdvanceWhenIdle,
+				})
+			}
+		}
+		group.Align = planned.Shuffled && len(group.Sources) > 1
+		groups = append(groups, group)
 	}
-	var group watermark.Options
-	settings := p.Config.Source.Time
-	for _, input := range view.Sources() {
-		group.Sources = append(group.Sources, watermark.Source{
-			TopicPartition: input.TopicPartition, Start: input.Start,
-			IdleAfter: settings.IdleAfter, MaxDrift: settings.MaxDrift, AdvanceWhenIdle: settings.AdvanceWhenIdle,
-		})
-	}
-	group.Align = len(group.Sources) > 1 && slices.ContainsFunc(p.Stages[1:],
-		func(s plan.Stage) bool { return s.Shuffle.Timed })
-	return []watermark.Options{group}
+	return groups
 }

@@ -50,7 +50,7 @@ func (t *task) handleEvents(now time.Time, full bool) error {
 }
 
 // Freeze is part of commit.Task.
-func (t *task) Freeze() (*engine.Epoch, cluster.Progress, error) {
+func (t *task) Freeze() (*engine.Changeset, cluster.Progress, error) {
 	changeset, err := t.engine.Freeze()
 	if err != nil {
 		return nil, cluster.Progress{}, err
@@ -59,6 +59,7 @@ func (t *task) Freeze() (*engine.Epoch, cluster.Progress, error) {
 	t.maxWork = t.env.sizeLimit.Work()
 	progress := cluster.Progress{
 		Offset: t.next, Watermark: t.engine.Watermark(), Changelog: t.state.changelogEnd(), IdleAt: cluster.NotIdle,
+		Generation: t.env.view.Layout.Manifest.Generation,
 	}
 	if changeset != nil {
 		// In the middle of a record, only the engine knows whether the changeset includes it.

@@ -35,12 +35,26 @@ var topicOperations = map[Role][]string{
 	ShuffleTopic:   {"Read", "Delete"}, // consumed frames are trimmed
 }
 
+// StartGroups lists the other consumer groups whose offsets a first run starts from.
+func (l *Layout) StartGroups() []string {
+	var groups []string
+	for _, source := range l.Plan.Sources {
+		if group := source.Start.Group; group != "" && group != l.Plan.Runtime.Name && !slices.Contains(groups, group) {
+			groups = append(groups, group)
+		}
+	}
+	return groups
+}
+
 // ACLs lists what it takes to run the pipeline.
 func (l *Layout) ACLs() []ACL {
 	p := l.Plan
 	acls := []ACL{
 		{GroupResource, p.Runtime.Name, []string{"Read", "Describe"}},
 		{TransactionResource, p.Runtime.Name + "-", []string{"Write", "Describe"}},
+	}
+	for _, group := range l.StartGroups() {
+		acls = append(acls, ACL{GroupResource, group, []string{"Describe"}})
 	}
 	for _, topic := range p.SourceTopics() {
 		acls = append(acls, ACL{TopicResource, topic, []string{"Read", "Describe", "DescribeConfigs"}})

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -11,13 +12,13 @@ import (
 
 	"github.com/mullion/mullion/internal/kafka"
 	"github.com/mullion/mullion/internal/kafka/meta"
-	"github.com/mullion/mullion/internal/plan"
+	"github.com/mullion/mullion/internal/plan/manifest"
 )
 
 const grantACLs = "`processor check` prints all the ACLs that the pipeline needs"
 
 // nameACL names the ACL of a request that takes only one, if err is for the lack of it.
-func nameACL(err error, operation string, resource plan.Resource, name string) error {
+func nameACL(err error, operation string, resource manifest.Resource, name string) error {
 	if !kafka.IsUnauthorized(err) {
 		return err
 	}
@@ -49,13 +50,17 @@ func (c *Cluster) CheckACLs(ctx context.Context) error {
 func (c *Cluster) missingACLs(ctx context.Context, denial error) (lines []string) {
 	ctx, cancel := context.WithTimeout(ctx, meta.RequestTimeout)
 	defer cancel()
-	grants := map[plan.Resource]meta.Grants{
-		plan.TopicResource: c.Admin.TopicGrants(ctx, c.topicNames()),
-		plan.GroupResource: c.Admin.GroupGrants(ctx, c.group, errors.Is(denial, kerr.GroupAuthorizationFailed)),
-		plan.TransactionResource: c.Admin.TransactionGrants(ctx, c.group+"-", c.plan.Config.Kafka.InstanceID,
+	layout := c.layout.Load()
+	grants := map[manifest.Resource]meta.Grants{
+		manifest.TopicResource: c.Admin.TopicGrants(ctx, topicNames(layout)),
+		manifest.GroupResource: c.Admin.GroupGrants(ctx, c.group, errors.Is(denial, kerr.GroupAuthorizationFailed)),
+		manifest.TransactionResource: c.Admin.TransactionGrants(ctx, c.group+"-", c.plan.Runtime.Kafka.InstanceID,
 			errors.Is(denial, kerr.TransactionalIDAuthorizationFailed)),
 	}
-	for _, acl := range c.plan.ACLs() {
+	for _, group := range layout.StartGroups() {
+		maps.Copy(grants[manifest.GroupResource], c.Admin.GroupGrants(ctx, group, false))
+	}
+	for _, acl := range layout.ACLs() {
 		granted, known := grants[acl.Resource][acl.Name]
 		if lacking := slices.DeleteFunc(acl.Operations, granted.Allows); known && len(lacking) > 0 {
 			lines = append(lines, fmt.Sprintf("missing ACL: %s on %s %s", strings.Join(lacking, ", "), acl.Resource,

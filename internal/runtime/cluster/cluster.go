@@ -9,11 +9,13 @@ import (
 	"fmt"
 	"log/slog"
 	"sync"
+	"sync/atomic"
 
 	"github.com/mullion/mullion/internal/kafka"
 	"github.com/mullion/mullion/internal/kafka/fetch"
 	"github.com/mullion/mullion/internal/kafka/meta"
-	"github.com/mullion/mullion/internal/plan"
+	"github.com/mullion/mullion/internal/plan/manifest"
+	"github.com/mullion/mullion/internal/plan/physical"
 )
 
 // A RefusalError is an error that no retry cures: going on would lose or double results.
@@ -42,19 +44,21 @@ type Cluster struct {
 	Admin     *meta.Client
 	Fetcher   *fetch.Fetcher
 
-	plan   *plan.Plan
+	plan   *physical.Plan
 	group  string
 	logger *slog.Logger
+	// layout names the topics when an error is explained. It is that of the last view, or else of a first run.
+	layout atomic.Pointer[manifest.Layout]
 	// readingMeta is held while the meta topic is read, since a partition may have only one cursor.
 	readingMeta sync.Mutex
 }
 
 // Connect reaches the plan's brokers, or says within seconds that it cannot.
-func Connect(ctx context.Context, p *plan.Plan, logger *slog.Logger) (*Cluster, error) {
-	if len(p.Config.Kafka.Brokers) == 0 {
+func Connect(ctx context.Context, p *physical.Plan, logger *slog.Logger) (*Cluster, error) {
+	if len(p.Runtime.Kafka.Brokers) == 0 {
 		return nil, refuse("Set kafka.brokers, or pass --brokers", "no broker is named")
 	}
-	connector := kafka.NewConnector(&p.Config.Kafka, "mullion-"+p.Config.Name, logger)
+	connector := kafka.NewConnector(&p.Runtime.Kafka, "mullion-"+p.Runtime.Name, logger)
 	admin, err := meta.Connect(ctx, connector)
 	if err != nil {
 		return nil, err
@@ -64,7 +68,9 @@ func Connect(ctx context.Context, p *plan.Plan, logger *slog.Logger) (*Cluster, 
 		admin.Close()
 		return nil, err
 	}
-	return &Cluster{Connector: connector, Admin: admin, Fetcher: fetcher, plan: p, group: p.Config.Name, logger: logger}, nil
+	c := &Cluster{Connector: connector, Admin: admin, Fetcher: fetcher, plan: p, group: p.Runtime.Name, logger: logger}
+	c.layout.Store(manifest.New(p, manifest.Sizes{}))
+	return c, nil
 }
 
 // ID returns the Kafka cluster's id.

@@ -8,7 +8,7 @@ import (
 
 	"github.com/mullion/mullion/internal/kafka"
 	"github.com/mullion/mullion/internal/kafka/meta"
-	"github.com/mullion/mullion/internal/plan"
+	"github.com/mullion/mullion/internal/plan/manifest"
 )
 
 // Resources are what a reset deletes in the cluster.
@@ -24,7 +24,7 @@ type Resources struct {
 func (c *Cluster) Resources(ctx context.Context) (Resources, error) {
 	ctx, cancel := context.WithTimeout(ctx, meta.RequestTimeout)
 	defer cancel()
-	v, err := c.view(ctx)
+	v, err := c.unboundView(ctx)
 	if err != nil {
 		return Resources{}, err
 	}
@@ -32,16 +32,16 @@ func (c *Cluster) Resources(ctx context.Context) (Resources, error) {
 	if v.Identity != nil {
 		names = slices.Sorted(maps.Keys(v.Identity.Internal))
 	} else {
-		names = c.stateTopics()
+		names = stateTopics(manifest.New(c.plan, manifest.Sizes{}))
 	}
-	names = append(names, c.plan.MetaTopic())
+	names = append(names, c.metaTopic())
 	found, err := c.Admin.DescribeTopics(ctx, names)
 	if err != nil {
 		return Resources{}, err
 	}
 	r := Resources{Topics: slices.DeleteFunc(names, func(name string) bool { return found[name] == nil })}
 	var sources []kafka.TopicPartition
-	for _, name := range c.plan.Source.Topics {
+	for _, name := range c.plan.SourceTopics() {
 		if t := v.Topics[name]; t != nil {
 			sources = append(sources, t.TopicPartitions()...)
 		}
@@ -61,12 +61,12 @@ func (c *Cluster) Erase(ctx context.Context, r Resources) error {
 	defer cancel()
 	if r.Group != "" {
 		if err := c.Admin.DeleteGroup(ctx, r.Group); err != nil {
-			return fmt.Errorf("deleting group %s: %w", r.Group, nameACL(err, "Delete", plan.GroupResource, r.Group))
+			return fmt.Errorf("deleting group %s: %w", r.Group, nameACL(err, "Delete", manifest.GroupResource, r.Group))
 		}
 	}
 	for _, name := range r.Topics {
 		if err := c.Admin.DeleteTopic(ctx, name); err != nil {
-			return fmt.Errorf("deleting topic %s: %w", name, nameACL(err, "Delete", plan.TopicResource, name))
+			return fmt.Errorf("deleting topic %s: %w", name, nameACL(err, "Delete", manifest.TopicResource, name))
 		}
 	}
 	_, err := meta.Retry(ctx, func() (meta.Topics, error) {

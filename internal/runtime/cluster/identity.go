@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/rand"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"strings"
 
@@ -12,35 +13,42 @@ import (
 	"github.com/mullion/mullion/internal/kafka"
 	"github.com/mullion/mullion/internal/kafka/fetch"
 	"github.com/mullion/mullion/internal/kafka/meta"
-	"github.com/mullion/mullion/internal/plan"
+	"github.com/mullion/mullion/internal/plan/manifest"
 	"github.com/mullion/mullion/internal/syncutil"
 )
 
-// formatVersion is that of the meta records and the offset metadata.
-const formatVersion = 1
+// formatVersion is that of the meta records and the offset metadata. Those of version 1 are still read.
+const formatVersion = 2
 
-// Each instance that finds no identity proposes one under a key of its own, so
-// that compaction keeps them all. The first in the log is the pipeline's.
+// Every identity record has a key of its own, so that compaction keeps them all and their order decides between
+// instances that write at once. See metaRecords.adopt.
 const (
 	identityKey = "identity/"
 	flushKey    = "flush"
 )
 
-// An Identity is what a pipeline's first run fixed for good.
+// An Identity is what a pipeline's first run fixed.
 type Identity struct {
-	Version     int              `json:"version"`
-	ID          string           `json:"id"`
-	Fingerprint plan.Fingerprint `json:"fingerprint"`
-	Sources     []sourceTopic    `json:"sources"`
+	Version int    `json:"version"`
+	ID      string `json:"id"`
+	// Manifest is nil in an identity of version 1.
+	Manifest *manifest.Manifest `json:"manifest"`
+	// Sources is by topic.
+	Sources map[string]sourceTopic `json:"sources"`
 	// Internal holds the id of each changelog and shuffle topic, by name.
 	Internal map[string]string `json:"internal"`
-	// Shuffles holds the partition counts by stage. Stage 0 has none.
-	Shuffles []int32 `json:"shuffles"`
+}
+
+// generation is 0 for an identity of version 1, so that its migration supersedes it.
+func (i *Identity) generation() int {
+	if i.Manifest == nil {
+		return 0
+	}
+	return i.Manifest.Generation
 }
 
 type sourceTopic struct {
-	Name string `json:"name"`
-	ID   string `json:"id"`
+	ID string `json:"id"`
 	// Start holds an offset for each partition that the topic had.
 	Start []int64 `json:"start"`
 }
@@ -59,6 +67,10 @@ type metaRecords struct {
 	Identity *Identity
 	// Flush is nil unless one has begun.
 	Flush *Flush
+	// version1 is the first identity record, if that is of version 1.
+	version1 *identityVersion1
+	// end is the offset after the last record.
+	end int64
 }
 
 func newerFormat(what string, version int) error {
@@ -79,6 +91,7 @@ func (c *Cluster) readMeta(ctx context.Context, topic *meta.Topic) (m metaRecord
 	if err != nil || start >= end {
 		return m, err
 	}
+	m.end = end
 	c.readingMeta.Lock()
 	defer c.readingMeta.Unlock()
 	cursor := c.Fetcher.Open(topic.Log(0), start, end, syncutil.NewSignal())
@@ -97,22 +110,50 @@ func (c *Cluster) readMeta(ctx context.Context, topic *meta.Topic) (m metaRecord
 func (m *metaRecords) apply(r *kafka.Record) error {
 	var head struct{ Version int }
 	err := json.Unmarshal(r.Value, &head)
-	switch key := string(r.Key); {
-	case err == nil && head.Version > formatVersion:
+	if err == nil && head.Version > formatVersion {
 		return newerFormat("topic "+r.Topic, head.Version)
-	case err != nil || head.Version < 1:
+	}
+	if err == nil {
+		err = m.decode(string(r.Key), head.Version, r.Value)
+	}
+	if err != nil {
+		return refuse("Give the pipeline another name, or delete the topic if nothing else uses it",
+			"topic %s holds a record at offset %d that Mullion did not write", r.Topic, r.Offset)
+	}
+	return nil
+}
+
+var errForeignRecord = errors.New("not a meta record")
+
+func (m *metaRecords) decode(key string, version int, value []byte) error {
+	switch {
+	case version < 1:
+		return errForeignRecord
 	case key == flushKey:
 		m.Flush = &Flush{}
-		if json.Unmarshal(r.Value, m.Flush) == nil {
-			return nil
-		}
-	case strings.HasPrefix(key, identityKey):
-		if m.Identity != nil || json.Unmarshal(r.Value, &m.Identity) == nil {
-			return nil
-		}
+		return json.Unmarshal(value, m.Flush)
+	case !strings.HasPrefix(key, identityKey):
+		return errForeignRecord
+	case version == 1:
+		return m.decodeVersion1(value)
 	}
-	return refuse("Give the pipeline another name, or delete the topic if nothing else uses it",
-		"topic %s holds a record at offset %d that Mullion did not write", r.Topic, r.Offset)
+	var identity Identity
+	if err := json.Unmarshal(value, &identity); err != nil {
+		return err
+	}
+	if identity.generation() < 1 {
+		return errForeignRecord
+	}
+	m.adopt(&identity)
+	return nil
+}
+
+// adopt is given the identity records in the order of the log. The first fixes the pipeline's ID, and records with
+// another are proposals that came too late. Among those with that ID, the first of the highest generation counts.
+func (m *metaRecords) adopt(identity *Identity) {
+	if m.Identity == nil || identity.ID == m.Identity.ID && identity.generation() > m.Identity.generation() {
+		m.Identity = identity
+	}
 }
 
 func writeMeta[T Identity | Flush](ctx context.Context, c *Cluster, key string, value T) error {
@@ -128,7 +169,7 @@ func writeMeta[T Identity | Flush](ctx context.Context, c *Cluster, key string, 
 	}
 	defer client.Close()
 	defer context.AfterFunc(ctx, client.Close)()
-	r := &kgo.Record{Topic: c.plan.MetaTopic(), Key: []byte(key), Value: text}
+	r := &kgo.Record{Topic: c.metaTopic(), Key: []byte(key), Value: text}
 	if err := client.ProduceSync(ctx, r).FirstErr(); err != nil {
 		return fmt.Errorf("writing to topic %s: %w", r.Topic, err)
 	}
@@ -145,45 +186,18 @@ func (c *Cluster) RecordFlush(ctx context.Context, ends map[string][]int64, done
 // propose writes an identity for a pipeline whose topics all exist.
 func (c *Cluster) propose(ctx context.Context, v *View) error {
 	identity := Identity{
-		Version: formatVersion, ID: rand.Text(), Fingerprint: c.plan.Fingerprint(),
-		Internal: map[string]string{}, Shuffles: v.Layout.Shuffles,
+		Version: formatVersion, ID: rand.Text(), Manifest: v.Layout.Manifest,
+		Sources: map[string]sourceTopic{}, Internal: map[string]string{},
 	}
-	for _, name := range c.plan.Source.Topics {
-		start, err := c.resolveStart(ctx, v.Topics[name])
+	for _, name := range c.plan.SourceTopics() {
+		start, err := c.resolveStart(ctx, c.plan.SourceOf(name).Start, v.Topics[name])
 		if err != nil {
 			return err
 		}
-		identity.Sources = append(identity.Sources, sourceTopic{Name: name, ID: v.Topics[name].ID.String(), Start: start})
+		identity.Sources[name] = sourceTopic{ID: v.Topics[name].ID.String(), Start: start}
 	}
-	for _, name := range c.stateTopics() {
+	for _, name := range stateTopics(v.Layout) {
 		identity.Internal[name] = v.Topics[name].ID.String()
 	}
 	return writeMeta(ctx, c, identityKey+identity.ID, identity)
-}
-
-// resolveStart turns source.start into an offset for each partition.
-func (c *Cluster) resolveStart(ctx context.Context, t *meta.Topic) ([]int64, error) {
-	start := c.plan.Config.Source.Start
-	bound := meta.LogStart
-	if start.Latest || !start.Time.IsZero() {
-		bound = meta.LogEnd
-	}
-	offsets, err := c.Admin.Offsets(ctx, bound, t.TopicPartitions())
-	if err != nil {
-		return nil, err
-	}
-	var timed map[kafka.TopicPartition]int64
-	if !start.Time.IsZero() {
-		if timed, err = c.Admin.Offsets(ctx, meta.AtTime(start.Time), t.TopicPartitions()); err != nil {
-			return nil, err
-		}
-	}
-	resolved := make([]int64, t.Partitions)
-	for p, offset := range offsets {
-		resolved[p.Partition] = offset
-		if first, ok := timed[p]; ok && first >= 0 { // negative if no record is that recent
-			resolved[p.Partition] = first
-		}
-	}
-	return resolved, nil
 }

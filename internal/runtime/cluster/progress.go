@@ -21,6 +21,8 @@ type Progress struct {
 	// IdleAt is where the partition ended when it was found idle. The claim
 	// holds only for as long as a broker confirms that it still ends there.
 	IdleAt int64 `json:"idle_at"`
+	// Generation is that of the manifest under which the task ran. It is 0 in format 1.
+	Generation int `json:"generation"`
 }
 
 type metadata struct {

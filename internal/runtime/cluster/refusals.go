@@ -4,51 +4,23 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"slices"
 	"strings"
 
-	"github.com/mullion/mullion/internal/engine"
 	"github.com/mullion/mullion/internal/kafka"
 	"github.com/mullion/mullion/internal/kafka/meta"
-	"github.com/mullion/mullion/internal/plan"
+	"github.com/mullion/mullion/internal/plan/manifest"
 )
 
-const changeBack = "Undo the change, or give the pipeline a new name; or " + startOver
-
-// check compares the plan, the topics and the identity, and works out the layout.
+// check compares the topics with the layout and the identity.
 func (v *View) check() error {
-	if err := v.checkPlan(); err != nil {
-		return err
-	}
 	if err := v.checkSources(); err != nil {
-		return err
-	}
-	if err := v.resolveLayout(); err != nil {
 		return err
 	}
 	return cmp.Or(v.checkInternal(), v.checkMissingTopics())
 }
 
-func (v *View) checkPlan() error {
-	if v.Identity == nil {
-		return nil
-	}
-	if err := v.plan.Compatible(v.Identity.Fingerprint); err != nil {
-		return &RefusalError{Cause: err.Error()} // which has its own hint
-	}
-	var stored []string
-	for _, s := range v.Identity.Sources {
-		stored = append(stored, s.Name)
-	}
-	if !slices.Equal(stored, v.plan.Source.Topics) {
-		return refuse(changeBack,
-			"source.topics is %v, but the stored state was built from %v", v.plan.Source.Topics, stored)
-	}
-	return nil
-}
-
 func (v *View) checkSources() error {
-	for i, name := range v.plan.Source.Topics {
+	for _, name := range v.Layout.Plan.SourceTopics() {
 		topic := v.Topics[name]
 		if topic == nil {
 			return refuse("Create it, or correct source.topics", "source topic %s does not exist", name)
@@ -56,10 +28,10 @@ func (v *View) checkSources() error {
 		if v.Identity == nil {
 			continue
 		}
-		switch stored := v.Identity.Sources[i]; {
+		switch stored := v.Identity.Sources[name]; {
 		case topic.Recreated(stored.ID) || int(topic.Partitions) < len(stored.Start):
 			return refuse(startOver, "source topic %s was deleted and recreated, so the stored offsets mean nothing in it", name)
-		case int(topic.Partitions) > len(stored.Start) && v.plan.Stages[0].Keyed:
+		case int(topic.Partitions) > len(stored.Start) && v.Layout.Plan.SourceOf(name).Stage.Keyed():
 			return refuse(startOver, "source topic %s has grown from %d to %d partitions, which moves keys away from "+
 				"the state that this pipeline keeps per source partition", name, len(stored.Start), topic.Partitions)
 		}
@@ -67,36 +39,14 @@ func (v *View) checkSources() error {
 	return nil
 }
 
-// resolveLayout goes by the source's partition counts at the first run.
-func (v *View) resolveLayout() error {
-	counts := make([]int32, len(v.plan.Source.Topics))
-	for i, name := range v.plan.Source.Topics {
-		counts[i] = v.Topics[name].Partitions
-		if v.Identity != nil {
-			counts[i] = int32(len(v.Identity.Sources[i].Start))
-		}
-	}
-	v.Layout = engine.NewLayout(v.plan, counts)
-	if v.Identity == nil {
-		return nil
-	}
-	for stage, fixed := range v.Identity.Shuffles {
-		if stage < len(v.Layout.Shuffles) && v.Layout.Shuffles[stage] != fixed {
-			return refuse(changeBack, "shuffle.partitions is %d, but the first run fixed it at %d",
-				v.Layout.Shuffles[stage], fixed)
-		}
-	}
-	return nil
-}
-
 func (v *View) checkInternal() error {
-	for _, t := range v.plan.Topics() {
+	for _, t := range v.Layout.Topics() {
 		if !t.Internal() {
 			continue
 		}
 		found := v.Topics[t.Name]
 		policy := t.Settings["cleanup.policy"]
-		if v.Identity != nil && t.Role != plan.MetaTopic {
+		if v.Identity != nil && t.Role != manifest.MetaTopic {
 			if found == nil {
 				return refuse(startOver, "internal topic %s is missing, and what it held is lost", t.Name)
 			}
@@ -113,7 +63,7 @@ func (v *View) checkInternal() error {
 }
 
 func (v *View) checkMissingTopics() error {
-	if v.plan.Config.Kafka.CreateTopics {
+	if v.Layout.Plan.Runtime.Kafka.CreateTopics {
 		return nil
 	}
 	var lacking []string
@@ -135,7 +85,7 @@ func (v *View) checkMissingTopics() error {
 // Warnings lists settings that are risky but have done no harm yet.
 func (v *View) Warnings() []string {
 	var warnings []string
-	for _, t := range v.plan.Topics() {
+	for _, t := range v.Layout.Topics() {
 		found := v.Topics[t.Name]
 		if found == nil || !t.Internal() {
 			continue
@@ -153,7 +103,7 @@ func (v *View) Warnings() []string {
 // checkUnused keeps a lost meta topic from being taken for a first run.
 func (c *Cluster) checkUnused(ctx context.Context, v *View) error {
 	var internal []kafka.TopicPartition
-	for _, name := range c.stateTopics() {
+	for _, name := range stateTopics(v.Layout) {
 		if found := v.Topics[name]; found != nil {
 			internal = append(internal, found.TopicPartitions()...)
 		}
@@ -165,12 +115,12 @@ func (c *Cluster) checkUnused(ctx context.Context, v *View) error {
 	const lost = "internal topic %s is missing, recreated or empty, but the pipeline has run before: %s"
 	for p, end := range ends {
 		if end > 0 {
-			return refuse(startOver, lost, c.plan.MetaTopic(), "topic "+p.Topic+" has records")
+			return refuse(startOver, lost, c.metaTopic(), "topic "+p.Topic+" has records")
 		}
 	}
 	committed, err := c.Committed(ctx, Partitions(v.Sources()))
 	if len(committed) > 0 {
-		return refuse(startOver, lost, c.plan.MetaTopic(), "group "+c.group+" has its offsets")
+		return refuse(startOver, lost, c.metaTopic(), "group "+c.group+" has its offsets")
 	}
 	return err
 }

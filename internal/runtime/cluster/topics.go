@@ -11,23 +11,25 @@ import (
 
 	"github.com/mullion/mullion/internal/kafka"
 	"github.com/mullion/mullion/internal/kafka/meta"
-	"github.com/mullion/mullion/internal/plan"
+	"github.com/mullion/mullion/internal/plan/manifest"
 )
 
-// topicNames lists all that the plan reads or writes.
-func (c *Cluster) topicNames() []string {
-	names := slices.Clone(c.plan.Source.Topics)
-	for _, t := range c.plan.Topics() {
+func (c *Cluster) metaTopic() string { return manifest.MetaTopicOf(c.plan.Runtime.Name) }
+
+// topicNames lists all that the pipeline reads or writes.
+func topicNames(layout *manifest.Layout) []string {
+	names := layout.Plan.SourceTopics()
+	for _, t := range layout.Topics() {
 		names = append(names, t.Name)
 	}
 	return names
 }
 
 // stateTopics lists the changelogs and shuffles.
-func (c *Cluster) stateTopics() []string {
+func stateTopics(layout *manifest.Layout) []string {
 	var names []string
-	for _, t := range c.plan.Topics() {
-		if t.Internal() && t.Role != plan.MetaTopic {
+	for _, t := range layout.Topics() {
+		if t.Internal() && t.Role != manifest.MetaTopic {
 			names = append(names, t.Name)
 		}
 	}
@@ -35,21 +37,16 @@ func (c *Cluster) stateTopics() []string {
 }
 
 // partitionsNeeded returns how many partitions a topic must have; 0 if any number will do.
-func (v *View) partitionsNeeded(t plan.Topic) int32 {
-	switch {
-	case t.Role == plan.MetaTopic:
-		return 1
-	case !t.Internal():
-		return 0
-	case t.Stage > 0:
-		return v.Layout.Shuffles[t.Stage]
+func (v *View) partitionsNeeded(t manifest.Topic) int32 {
+	if t.Follows != "" {
+		return v.Topics[t.Follows].Partitions
 	}
-	return v.Topics[v.plan.Source.Topics[t.Input]].Partitions
+	return t.Partitions
 }
 
 // MissingTopics lists the topics that are yet to be created or given more partitions.
-func (v *View) MissingTopics() []plan.Topic {
-	return slices.DeleteFunc(slices.Clone(v.plan.Topics()), func(t plan.Topic) bool {
+func (v *View) MissingTopics() []manifest.Topic {
+	return slices.DeleteFunc(v.Layout.Topics(), func(t manifest.Topic) bool {
 		found := v.Topics[t.Name]
 		return found != nil && found.Partitions >= v.partitionsNeeded(t)
 	})
@@ -67,7 +64,7 @@ func (c *Cluster) createTopics(ctx context.Context, v *View) error {
 		if v.Topics[t.Name] == nil {
 			missing = append(missing, meta.TopicSpec{
 				Name: t.Name, Partitions: v.partitionsNeeded(t), Settings: t.Settings,
-				ReplicationFactor: int16(c.plan.Config.Kafka.ReplicationFactor),
+				ReplicationFactor: int16(c.plan.Runtime.Kafka.ReplicationFactor),
 			})
 			continue
 		}
@@ -80,7 +77,7 @@ func (c *Cluster) createTopics(ctx context.Context, v *View) error {
 		return err
 	}
 	_, err := meta.Retry(ctx, func() (meta.Topics, error) {
-		topics, err := c.Admin.DescribeTopics(ctx, c.topicNames())
+		topics, err := c.Admin.DescribeTopics(ctx, topicNames(v.Layout))
 		maps.Copy(v.Topics, topics)
 		if err == nil && len(v.MissingTopics()) > 0 {
 			err = fmt.Errorf("topic %s is %w", v.MissingTopics()[0].Name, meta.ErrNotReady)
@@ -102,7 +99,7 @@ func (c *Cluster) create(ctx context.Context, specs []meta.TopicSpec) error {
 		case kerr.IsRetriable(r.Err):
 			return fmt.Errorf("creating topic %s: %w", r.Topic, r.Err)
 		case kafka.IsUnauthorized(r.Err):
-			return nameACL(r.Err, "Create", plan.TopicResource, r.Topic)
+			return nameACL(r.Err, "Create", manifest.TopicResource, r.Topic)
 		case !errors.Is(r.Err, kerr.TopicAlreadyExists):
 			return refuse("Check kafka.replication_factor, or create it with the settings that `processor check` prints",
 				"cannot create topic %s: %v", r.Topic, r.Err)

@@ -5,29 +5,31 @@ import (
 	"crypto/sha256"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
 
-	"github.com/mullion/mullion/internal/engine"
 	"github.com/mullion/mullion/internal/kafka"
 	"github.com/mullion/mullion/internal/kafka/meta"
-	"github.com/mullion/mullion/internal/plan"
+	"github.com/mullion/mullion/internal/plan/manifest"
+	"github.com/mullion/mullion/internal/plan/physical"
 )
 
 // A View is how the pipeline stood in the cluster at one moment.
 type View struct {
 	metaRecords
 	Topics meta.Topics
-	Layout engine.Layout
-	plan   *plan.Plan
+	// Layout is bound to the stored manifest. Before the first run or a migration, it has the one to be stored.
+	Layout *manifest.Layout
 }
 
 // An Input is the partition that one task reads.
 type Input struct {
 	kafka.TopicPartition
-	Task engine.TaskID
+	Task  manifest.TaskID
+	Stage *physical.Stage
 	// Start is where the task begins if it has no checkpoint.
 	Start int64
 	// Changelog is the topic whose partition of the same number holds the task's state.
@@ -35,37 +37,53 @@ type Input struct {
 }
 
 // IsSource reports whether the partition is of a source topic, and not of a shuffle.
-func (in Input) IsSource() bool { return in.Task.Stage == 0 }
+func (in Input) IsSource() bool { return in.Stage.Source != nil }
 
-// Inputs lists the inputs of all tasks, stage by stage.
+// Inputs lists the inputs of all tasks, in the order of the plan's stages.
 func (v *View) Inputs() []Input {
 	var inputs []Input
-	for i, name := range v.plan.Source.Topics {
-		for _, p := range v.Topics[name].TopicPartitions() {
-			input := Input{TopicPartition: p, Task: engine.TaskID{Input: i, Partition: p.Partition},
-				Changelog: v.plan.ChangelogTopic(0, i)}
-			if v.Identity != nil && int(p.Partition) < len(v.Identity.Sources[i].Start) {
-				input.Start = v.Identity.Sources[i].Start[p.Partition]
-			}
-			inputs = append(inputs, input)
-		}
+	for _, stage := range v.Layout.Plan.Stages {
+		inputs = append(inputs, v.Stage(stage)...)
 	}
-	for stage := 1; stage < len(v.plan.Stages); stage++ {
-		for index := range v.Layout.Shuffles[stage] {
-			p := kafka.TopicPartition{Topic: v.plan.Stages[stage].Shuffle.Topic, Partition: index}
-			inputs = append(inputs, Input{
-				TopicPartition: p, Task: engine.TaskID{Stage: stage,
-					Partition: index}, Changelog: v.plan.ChangelogTopic(stage, 0),
-			})
+	return inputs
+}
+
+// Stage lists the inputs of one stage's tasks. For a source, those include partitions added since the first run.
+func (v *View) Stage(stage *physical.Stage) []Input {
+	var inputs []Input
+	add := func(topic string, task manifest.TaskID) {
+		inputs = append(inputs, Input{
+			TopicPartition: kafka.TopicPartition{Topic: topic, Partition: task.Partition},
+			Task:           task,
+			Stage:          stage,
+			Start:          v.start(topic, task.Partition),
+			Changelog:      v.Layout.ChangelogTopic(task),
+		})
+	}
+	if stage.Source == nil {
+		for _, task := range v.Layout.Tasks(stage) {
+			add(v.Layout.ShuffleTopic(stage), task)
+		}
+		return inputs
+	}
+	for _, topic := range stage.Source.TopicNames() {
+		for partition := range v.Topics[topic].Partitions {
+			add(topic, v.Layout.SourceTask(topic, partition))
 		}
 	}
 	return inputs
 }
 
-// Stage lists the inputs of one stage's tasks.
-func (v *View) Stage(stage int) []Input {
-	return slices.DeleteFunc(v.Inputs(), func(in Input) bool { return in.Task.Stage != stage })
+// start returns the offset that the first run chose, or 0 for a shuffle and for a partition that came later.
+func (v *View) start(topic string, partition int32) int64 {
+	if v.Identity == nil || int(partition) >= len(v.Identity.Sources[topic].Start) {
+		return 0
+	}
+	return v.Identity.Sources[topic].Start[partition]
 }
+
+// NeedsMigration reports whether the stored state is of format 1. Establish migrates it.
+func (v *View) NeedsMigration() bool { return v.Identity != nil && v.Identity.Manifest == nil }
 
 // Sources lists the inputs that are partitions of source topics.
 func (v *View) Sources() []Input {
@@ -110,12 +128,28 @@ func (c *Cluster) Inspect(ctx context.Context) (*View, error) {
 	}
 }
 
+// inspectOnce reads the meta topic first, since the names of the other internal topics follow from the manifest.
 func (c *Cluster) inspectOnce(ctx context.Context) (*View, error) {
-	v, err := c.view(ctx)
-	if err == nil {
-		err = v.check()
-	}
+	v, err := c.unboundView(ctx)
 	if err != nil {
+		return nil, err
+	}
+	if v.Layout, err = v.bind(c.plan); err != nil {
+		return nil, &RefusalError{Cause: err.Error()} // which has its own hint
+	}
+	c.layout.Store(v.Layout)
+	var written []string
+	for _, t := range v.Layout.Topics() {
+		if t.Role != manifest.MetaTopic {
+			written = append(written, t.Name)
+		}
+	}
+	topics, err := c.Admin.DescribeTopics(ctx, written)
+	if err != nil {
+		return nil, err
+	}
+	maps.Copy(v.Topics, topics)
+	if err := v.check(); err != nil {
 		return nil, err
 	}
 	if v.Identity == nil {
@@ -124,19 +158,38 @@ func (c *Cluster) inspectOnce(ctx context.Context) (*View, error) {
 	return v, nil
 }
 
-func (c *Cluster) view(ctx context.Context) (*View, error) {
-	topics, err := c.Admin.DescribeTopics(ctx, c.topicNames())
+// unboundView has the meta topic's records and no Layout. Its topics are only the meta topic and the sources'.
+func (c *Cluster) unboundView(ctx context.Context) (*View, error) {
+	topics, err := c.Admin.DescribeTopics(ctx, append(c.plan.SourceTopics(), c.metaTopic()))
 	if err != nil {
 		return nil, err
 	}
-	m, err := c.readMeta(ctx, topics[c.plan.MetaTopic()])
-	return &View{metaRecords: m, Topics: topics, plan: c.plan}, err
+	m, err := c.readMeta(ctx, topics[c.metaTopic()])
+	return &View{metaRecords: m, Topics: topics}, err
 }
 
-// Establish creates the topics that a View lacks and, at the first run, the
-// identity. Of several instances that do so at once, all adopt the same one.
+// bind returns the layout under which a plan goes on from the stored state, or starts if there is none.
+func (v *View) bind(p *physical.Plan) (*manifest.Layout, error) {
+	partitions := map[string]int32{}
+	switch {
+	case v.Identity == nil:
+		for name, topic := range v.Topics {
+			partitions[name] = topic.Partitions
+		}
+		return manifest.New(p, manifest.Sizes{Source: partitions}), nil
+	case v.NeedsMigration():
+		for name, source := range v.Identity.Sources {
+			partitions[name] = int32(len(source.Start))
+		}
+		return manifest.FromVersion1(p, v.version1.Fingerprint, partitions, v.version1.Shuffles)
+	}
+	return manifest.Bind(p, v.Identity.Manifest)
+}
+
+// Establish creates the topics that a View lacks. It then writes the identity if this is the first run, or migrates
+// one of format 1. Of several instances that do so at once, all adopt the same one.
 func (c *Cluster) Establish(ctx context.Context, v *View) (*View, error) {
-	if v.Identity != nil && len(v.MissingTopics()) == 0 {
+	if v.established() {
 		return v, nil
 	}
 	ctx, cancel := context.WithTimeout(ctx, 4*meta.RequestTimeout)
@@ -151,11 +204,19 @@ func (c *Cluster) Establish(ctx context.Context, v *View) (*View, error) {
 	}
 	return meta.Retry(ctx, func() (*View, error) {
 		v, err := c.Inspect(ctx)
-		if err == nil && (v.Identity == nil || len(v.MissingTopics()) > 0) {
+		// Even after a proposal: an instance of the last release may have proposed first.
+		if err == nil && v.NeedsMigration() {
+			err = c.migrate(ctx, v)
+		}
+		if err == nil && !v.established() {
 			err = fmt.Errorf("the pipeline's topics are %w", meta.ErrNotReady)
 		}
 		return v, err
 	})
+}
+
+func (v *View) established() bool {
+	return v.Identity != nil && !v.NeedsMigration() && len(v.MissingTopics()) == 0
 }
 
 // Unchanged returns an error if a topic has gone, was recreated, has another
@@ -164,7 +225,7 @@ func (c *Cluster) Establish(ctx context.Context, v *View) (*View, error) {
 func (c *Cluster) Unchanged(ctx context.Context, v *View) error {
 	ctx, cancel := context.WithTimeout(ctx, meta.RequestTimeout)
 	defer cancel()
-	topics, err := c.Admin.DescribeTopics(ctx, c.topicNames())
+	topics, err := c.Admin.DescribeTopics(ctx, topicNames(v.Layout))
 	if kafka.IsUnauthorized(err) {
 		return err
 	}
@@ -180,7 +241,7 @@ func (v *View) Differs(topics meta.Topics) error {
 	for name, was := range v.Topics {
 		now := topics[name]
 		if now == nil || now.ID != was.ID || now.CleanupPolicy() != was.CleanupPolicy() ||
-			now.Partitions > was.Partitions && slices.Contains(v.plan.Source.Topics, name) {
+			now.Partitions > was.Partitions && v.Layout.Plan.SourceOf(name) != nil {
 			return fmt.Errorf("topic %s has changed", name)
 		}
 	}

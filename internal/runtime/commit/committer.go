@@ -25,7 +25,6 @@ import (
 	"github.com/mullion/mullion/internal/faults"
 	"github.com/mullion/mullion/internal/kafka"
 	"github.com/mullion/mullion/internal/kafka/txn"
-	"github.com/mullion/mullion/internal/plan"
 	"github.com/mullion/mullion/internal/runtime/cluster"
 	"github.com/mullion/mullion/internal/runtime/metrics"
 	"github.com/mullion/mullion/internal/syncutil"
@@ -44,17 +43,18 @@ type Producer interface {
 	CommitOffsets(context.Context, []txn.Offset) error
 }
 
-// Options configure a Committer. It calls the functions on its own goroutine, after a transaction has committed.
+// Options configure a Committer. It calls the functions on its own goroutine.
 type Options struct {
-	Plan     *plan.Plan
 	Producer Producer
+	// Precondition is called before each commit. Its error ends Run.
+	Precondition func(context.Context) error
 	// Interval is the least time between two rounds, unless a task needs one sooner.
 	Interval time.Duration
 	// Timeout is the producer's transaction timeout.
 	Timeout time.Duration
 	Limit   *SizeLimit
 	Metrics *metrics.Metrics
-	// FrameWritten is told the size of a shuffle frame, and the offset after it.
+	// FrameWritten is told the size of a committed shuffle frame, and the offset after it.
 	FrameWritten func(partition kafka.TopicPartition, next int64, bytes int)
 	// FramesConsumed is told the offset before which a shuffle partition will never be read again.
 	FramesConsumed func(partition kafka.TopicPartition, next int64)
@@ -241,10 +241,13 @@ func (c *Committer) commit(ctx context.Context, requests []*Request) error {
 	if ctx.Err() != nil {
 		return nil
 	}
+	if err := c.options.Precondition(ctx); err != nil {
+		return err
+	}
 	if !slices.ContainsFunc(requests, func(r *Request) bool { return r.Changeset != nil }) {
 		return c.commitProgress(ctx, requests)
 	}
-	t := &transaction{plan: c.options.Plan, requests: requests}
+	t := &transaction{requests: requests}
 	if faults.Has(faults.EarlyPebble) {
 		t.beforeFence = func() {
 			c.complete(requests)
@@ -298,7 +301,7 @@ func (c *Committer) complete(requests []*Request) {
 	for _, r := range requests {
 		r.from.gauges.Progress(r.Progress.Offset, r.Progress.Watermark, r.Progress.IdleAt != cluster.NotIdle)
 		if changeset := r.Changeset; changeset != nil {
-			c.options.Metrics.Publish(changeset)
+			c.options.Metrics.Publish(r.from.input.Topic, changeset)
 			if input := r.from.input; !input.IsSource() && changeset.Offset > 0 {
 				c.options.FramesConsumed(input.TopicPartition, changeset.Offset)
 			}

@@ -18,7 +18,7 @@ var ErrStopped = errors.New("the task was stopped")
 // A Task is what a Participant commits for. Its methods are called on the task's own goroutine, from the Participant's.
 type Task interface {
 	// Freeze ends the current changeset, which is nil if nothing has happened in it, and says where the task stands.
-	Freeze() (*engine.Epoch, cluster.Progress, error)
+	Freeze() (*engine.Changeset, cluster.Progress, error)
 	// Committed says that a request's changeset is durable. It comes before the next Freeze.
 	Committed(*Request)
 }

@@ -7,7 +7,6 @@ import (
 	"github.com/mullion/mullion/internal/faults"
 	"github.com/mullion/mullion/internal/kafka"
 	"github.com/mullion/mullion/internal/kafka/txn"
-	"github.com/mullion/mullion/internal/plan"
 	"github.com/mullion/mullion/internal/runtime/cluster"
 )
 
@@ -16,7 +15,7 @@ type Request struct {
 	// Progress goes to the group. The commit moves its Changelog past the changeset's records.
 	Progress cluster.Progress
 	// Changeset is nil if the task has only progress to report.
-	Changeset *engine.Epoch
+	Changeset *engine.Changeset
 	// FrozenAt is when the changeset ended.
 	FrozenAt time.Time
 
@@ -44,7 +43,6 @@ func (r *Request) size() int {
 
 // A transaction is the txn.Transaction of one round.
 type transaction struct {
-	plan     *plan.Plan
 	requests []*Request
 	// frames is complete once the records are acknowledged.
 	frames []writtenFrame
@@ -60,7 +58,7 @@ type writtenFrame struct {
 
 // Write produces the output, then the shuffle frames, and then the changelog records.
 func (t *transaction) Write(w *txn.Writer) {
-	var changesets []*engine.Epoch
+	var changesets []*engine.Changeset
 	for _, r := range t.requests {
 		if r.Changeset != nil {
 			changesets = append(changesets, r.Changeset)
@@ -72,7 +70,7 @@ func (t *transaction) Write(w *txn.Writer) {
 			w.Write(&kafka.Record{Topic: m.Topic, Partition: m.Partition, Key: m.Key, Value: m.Value, Headers: m.Headers})
 		}
 	}
-	t.writeFrames(w, engine.Frames(t.plan, changesets))
+	t.writeFrames(w, engine.Frames(changesets))
 	faults.Pass(faults.Producing)
 	for _, r := range t.requests {
 		if r.Changeset != nil {

@@ -3,6 +3,7 @@
 package metrics
 
 import (
+	"slices"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -11,7 +12,9 @@ import (
 
 	"github.com/mullion/mullion/internal/engine"
 	"github.com/mullion/mullion/internal/operator"
-	"github.com/mullion/mullion/internal/plan"
+	"github.com/mullion/mullion/internal/plan/logical"
+	"github.com/mullion/mullion/internal/plan/manifest"
+	"github.com/mullion/mullion/internal/plan/physical"
 	"github.com/mullion/mullion/record"
 	"github.com/mullion/mullion/statestore"
 )
@@ -42,6 +45,8 @@ var stepCounts = []count[operator.Counters]{
 		func(t *operator.Counters) int64 { return t.Overflows }},
 	{"step_unavailable_values_total", "Columns that Debezium left out of rows that were not held.",
 		func(t *operator.Counters) int64 { return t.UnavailableValues }},
+	{"step_rejected_rows_total", "Rows that a step behind the source sent to on_bad_record.",
+		func(t *operator.Counters) int64 { return t.Rejected }},
 	{"step_oversized_results_total", "Results too large for their topic.",
 		func(t *operator.Counters) int64 { return t.TooLarge }},
 }
@@ -73,25 +78,24 @@ type Metrics struct {
 	registry       *prometheus.Registry
 	factory        promauto.Factory
 	commitDuration prometheus.Histogram
-	sources        []feed[operator.SourceCounters] // by source topic
-	steps          [][]feed[operator.Counters]     // by stage and step
+	sources        map[string]feed[operator.SourceCounters] // by topic
+	steps          map[string]feed[operator.Counters]       // by name
 
 	cacheHits, cacheMisses, blockHits, blockMisses prometheus.Counter
 
 	tasks *tasks
 	user  *userSeries
 
-	plan   *plan.Plan
 	totals *runningTotals
 }
 
 // New returns the metrics of a plan, with every counter at zero.
-func New(p *plan.Plan) *Metrics {
+func New(p *physical.Plan) *Metrics {
 	registry := prometheus.NewRegistry()
 	registry.MustRegister(collectors.NewGoCollector(), collectors.NewBuildInfoCollector(),
 		collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	own := prometheus.WrapRegistererWithPrefix("mullion_", registry)
-	m := &Metrics{registry: registry, factory: promauto.With(own), plan: p, totals: newTotals(), tasks: newTasks(p.Timed())}
+	m := &Metrics{registry: registry, factory: promauto.With(own), totals: newTotals(), tasks: newTasks(p.Timed())}
 	own.MustRegister(m.tasks)
 	m.CommitFailures = m.counter("commit_failures_total",
 		"Transactions that failed, or whose outcome is unknown.").WithLabelValues()
@@ -112,10 +116,10 @@ func New(p *plan.Plan) *Metrics {
 	m.commitDuration = m.factory.NewHistogram(prometheus.HistogramOpts{
 		Name: "commit_duration_seconds", Help: "Time that committed transactions took.", Buckets: prometheus.ExponentialBuckets(0.002, 2, 14),
 	})
-	m.sources = newFeeds(m, sourceCounts, "topic", p.Source.Topics)
+	m.sources = newFeeds(m, sourceCounts, "topic", p.SourceTopics())
 	m.steps = m.newStepFeeds(p)
 	m.user = m.newUserSeries()
-	for _, topic := range p.Topics() {
+	for _, topic := range manifest.New(p, manifest.Sizes{}).Topics() {
 		if !topic.Internal() {
 			m.countWritten(topic.Name)
 		}
@@ -140,41 +144,38 @@ func (m *Metrics) gauge(name, help string, labels ...string) *prometheus.GaugeVe
 }
 
 // newFeeds returns a feed for each value of a label.
-func newFeeds[T any](m *Metrics, counts []count[T], label string, values []string) []feed[T] {
-	feeds := make([]feed[T], len(values))
+func newFeeds[T any](m *Metrics, counts []count[T], label string, values []string) map[string]feed[T] {
+	feeds := make(map[string]feed[T], len(values))
 	for _, c := range counts {
 		counters := m.counter(c.name, c.help, label)
-		for i, value := range values {
-			feeds[i] = append(feeds[i], series[T]{counters.WithLabelValues(value), c.of})
+		for _, value := range values {
+			feeds[value] = append(feeds[value], series[T]{counters.WithLabelValues(value), c.of})
 		}
 	}
 	return feeds
 }
 
-func (m *Metrics) newStepFeeds(p *plan.Plan) [][]feed[operator.Counters] {
+// newStepFeeds leaves out the scans, which are counted by topic. A step that runs in several stages has one feed.
+func (m *Metrics) newStepFeeds(p *physical.Plan) map[string]feed[operator.Counters] {
 	var ids []string
-	for _, stage := range p.Stages {
-		for _, step := range stage.Steps {
-			ids = append(ids, step.ID)
+	for step := range p.Steps() {
+		if _, isScan := step.Op.(*logical.Scan); !isScan && !slices.Contains(ids, step.Name) {
+			ids = append(ids, step.Name)
 		}
 	}
 	feeds := newFeeds(m, stepCounts, "step", ids)
 	in := m.counter("step_rows_in_total", "Rows that a step received.", "step", "op")
 	out := m.counter("step_rows_out_total", "Rows that a step emitted.", "step", "op")
-	for i, id := range ids {
+	for _, id := range ids {
 		for op := record.Insert; op <= record.Delete; op++ {
-			feeds[i] = append(feeds[i],
+			feeds[id] = append(feeds[id],
 				series[operator.Counters]{in.WithLabelValues(id, op.String()),
 					func(t *operator.Counters) int64 { return t.In[op] }},
 				series[operator.Counters]{out.WithLabelValues(id, op.String()),
 					func(t *operator.Counters) int64 { return t.Out[op] }})
 		}
 	}
-	byStage := make([][]feed[operator.Counters], len(p.Stages))
-	for i, stage := range p.Stages {
-		byStage[i], feeds = feeds[:len(stage.Steps)], feeds[len(stage.Steps):]
-	}
-	return byStage
+	return feeds
 }
 
 // Gatherer returns all the metrics, for Prometheus.
@@ -215,25 +216,22 @@ func (m *Metrics) StateRead(before, now statestore.Reads) {
 	m.blockMisses.Add(float64(now.BlockMisses - before.BlockMisses))
 }
 
-// Publish adds the counts of a changeset, which must be committed.
-func (m *Metrics) Publish(e *engine.Epoch) {
+// Publish adds the counts of a changeset, which must be committed. input is the topic that its task reads.
+func (m *Metrics) Publish(input string, c *engine.Changeset) {
 	m.totals.Lock()
 	defer m.totals.Unlock()
-	stage := e.Task.Stage
-	if stage == 0 {
-		m.sources[e.Task.Input].add(&e.Source)
-		topic := m.plan.Source.Topics[e.Task.Input]
-		m.totals.Sources[topic] = m.totals.Sources[topic].plusSource(&e.Source)
+	if source, isSource := m.sources[input]; isSource {
+		source.add(&c.Source)
+		m.totals.Sources[input] = m.totals.Sources[input].plusSource(&c.Source)
 	}
-	if stage+1 < len(m.steps) {
-		m.steps[stage+1][0].add(&e.Combined)
+	for i := range c.Steps {
+		name, counters := c.Steps[i].Step.Name, &c.Steps[i].Counters
+		if step, counted := m.steps[name]; counted {
+			step.add(counters)
+			m.totals.Steps[name] = m.totals.Steps[name].plusStep(counters)
+		}
 	}
-	for i := range e.Steps {
-		m.steps[stage][i].add(&e.Steps[i])
-		id := m.plan.Stages[stage].Steps[i].ID
-		m.totals.Steps[id] = m.totals.Steps[id].plusStep(&e.Steps[i])
-	}
-	for rest := e.Messages; len(rest) > 0; {
+	for rest := c.Messages; len(rest) > 0; {
 		topic, n := rest[0].Topic, 1
 		for n < len(rest) && rest[n].Topic == topic {
 			n++

@@ -9,14 +9,15 @@ import (
 
 	"github.com/mullion/mullion/internal/engine"
 	"github.com/mullion/mullion/internal/operator"
-	"github.com/mullion/mullion/internal/plan"
+	"github.com/mullion/mullion/internal/plan/logical"
+	"github.com/mullion/mullion/internal/plan/manifest"
 	"github.com/mullion/mullion/internal/testutil/kafkatest"
 )
 
 func metricsOf(t *testing.T, step string) *Metrics {
 	t.Helper()
 	file := "name: p\nsource: {topics: [in], fields: {n: int}, time: {out_of_order: 0s}}\nsinks: [{topic: out, changelog: retract}]\nsteps: [" + step + "]"
-	p, err := plan.Load("p.yaml", []byte(file), plan.Functions{})
+	p, err := plan.Load("p.yaml", []byte(file), logical.Functions{})
 	kafkatest.Must(t, err)
 	return New(p)
 }
@@ -28,8 +29,8 @@ const (
 
 func TestRowsCombinedBeforeAShuffleCountForTheStepBehindIt(t *testing.T) {
 	m := metricsOf(t, aggregate)
-	m.Publish(&engine.Epoch{Combined: operator.Counters{FailedExpressions: 2}})
-	m.Publish(&engine.Epoch{Task: engine.TaskID{Stage: 1}, Steps: []operator.Counters{{FailedExpressions: 3}}})
+	m.Publish(&engine.Changeset{Combined: operator.Counters{FailedExpressions: 2}})
+	m.Publish(&engine.Changeset{Task: manifest.TaskID{Stage: 1}, Steps: []operator.Counters{{FailedExpressions: 3}}})
 	const want = `# HELP mullion_step_failed_expressions_total Expressions that failed and gave null.
 # TYPE mullion_step_failed_expressions_total counter
 mullion_step_failed_expressions_total{step="aggregate-1"} 5

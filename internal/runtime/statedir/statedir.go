@@ -43,7 +43,7 @@ type Dir struct {
 }
 
 // Path returns the pipeline's state directory.
-func Path(p *config.Pipeline) (string, error) {
+func Path(p *config.Runtime) (string, error) {
 	if p.State.Dir != "" {
 		return p.State.Dir, nil
 	}

@@ -13,7 +13,9 @@ import (
 	"github.com/twmb/franz-go/pkg/kfake"
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"github.com/mullion/mullion/internal/plan"
+	"github.com/mullion/mullion/internal/plan/logical"
+	"github.com/mullion/mullion/internal/plan/physical"
+	"github.com/mullion/mullion/pipeline/load"
 )
 
 // patience is how long a test waits for what should happen at once, on a busy machine.
@@ -24,7 +26,7 @@ type Cluster struct {
 	*kfake.Cluster
 	Admin *kadm.Client
 	// Functions are those that Plan knows.
-	Functions plan.Functions
+	Functions logical.Functions
 
 	t      testing.TB
 	client *kgo.Client
@@ -52,11 +54,13 @@ func (c *Cluster) Client(opts ...kgo.Opt) *kgo.Client {
 }
 
 // Plan loads a pipeline file, and gives it this cluster, a new state directory and no HTTP server.
-func (c *Cluster) Plan(file string) *plan.Plan {
+func (c *Cluster) Plan(file string) *physical.Plan {
 	c.t.Helper()
-	p, err := plan.Load("pipeline.yaml", []byte(file), c.Functions)
+	p, _, err := load.Plan("pipeline.yaml", []byte(file), c.Functions)
 	Must(c.t, err)
-	p.Config.Kafka.Brokers, p.Config.State.Dir, p.Config.HTTP.Listen = c.ListenAddrs(), c.t.TempDir(), ""
+	p.Runtime.Kafka.Brokers = c.ListenAddrs()
+	p.Runtime.State.Dir = c.t.TempDir()
+	p.Runtime.HTTP.Listen = ""
 	return p
 }
 

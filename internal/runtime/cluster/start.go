@@ -1,0 +1,74 @@
+package cluster
+
+import (
+	"context"
+
+	"github.com/mullion/mullion/internal/kafka"
+	"github.com/mullion/mullion/internal/kafka/meta"
+	"github.com/mullion/mullion/internal/plan/logical"
+	"github.com/mullion/mullion/internal/plan/manifest"
+)
+
+// resolveStart turns a source's start into an offset for each partition of one of its topics.
+func (c *Cluster) resolveStart(ctx context.Context, start logical.Start, t *meta.Topic) ([]int64, error) {
+	partitions := t.TopicPartitions()
+	// This is where a partition starts that has no offset in the group, or no record from the time on.
+	bound := meta.LogStart
+	if start.Latest || !start.Time.IsZero() {
+		bound = meta.LogEnd
+	}
+	fallback, err := c.Admin.Offsets(ctx, bound, partitions)
+	if err != nil {
+		return nil, err
+	}
+	var chosen map[kafka.TopicPartition]int64
+	switch {
+	case start.Group != "":
+		chosen, err = c.offsetsOfGroup(ctx, start.Group, partitions)
+	case !start.Time.IsZero():
+		chosen, err = c.Admin.Offsets(ctx, meta.AtTime(start.Time), partitions)
+	}
+	if err != nil {
+		return nil, err
+	}
+	resolved := make([]int64, len(partitions))
+	for i, p := range partitions {
+		resolved[i] = fallback[p]
+		if offset, ok := chosen[p]; ok && offset >= 0 {
+			resolved[i] = offset
+		}
+	}
+	return resolved, nil
+}
+
+// offsetsOfGroup returns where another program stopped. Its group may have the pipeline's own name: those offsets
+// lack Mullion's metadata, so they do not count as an earlier run, and the first commits replace them.
+func (c *Cluster) offsetsOfGroup(
+	ctx context.Context, group string, partitions []kafka.TopicPartition,
+) (map[kafka.TopicPartition]int64, error) {
+	committed, err := c.Admin.CommittedOffsets(ctx, group, partitions)
+	if err != nil {
+		return nil, nameACL(err, "Describe", manifest.GroupResource, group)
+	}
+	starts, err := c.Admin.Offsets(ctx, meta.LogStart, partitions)
+	if err != nil {
+		return nil, err
+	}
+	ends, err := c.LogEnds(ctx, partitions)
+	if err != nil {
+		return nil, err
+	}
+	offsets := map[kafka.TopicPartition]int64{}
+	for _, p := range partitions {
+		stopped, ok := committed[p]
+		if !ok || stopped.Offset < 0 {
+			continue
+		}
+		if stopped.Offset < starts[p] || stopped.Offset > ends[p] {
+			return nil, refuse("Choose another scan.startup.mode, or set the group's offsets with kafka-consumer-groups.sh",
+				"group %s is at offset %d of %s, which holds only offsets %d up to %d", group, stopped.Offset, p, starts[p], ends[p])
+		}
+		offsets[p] = stopped.Offset
+	}
+	return offsets, nil
+}
