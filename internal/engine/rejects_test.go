@@ -8,6 +8,7 @@ import (
 
 	"github.com/mullion/mullion/internal/engine"
 	"github.com/mullion/mullion/internal/kafka"
+	"github.com/mullion/mullion/statestore"
 )
 
 func headersOf(m engine.Message) map[string]string {
@@ -87,4 +88,16 @@ func TestFailPolicyNamesTheRecord(t *testing.T) {
 	if _, err := c.stages[0][0].task.Freeze(); err == nil {
 		t.Error("a failed task can still be frozen")
 	}
+}
+
+func TestEachRowWithTooLongAKeyIsADeadLetter(t *testing.T) {
+	c := newCluster(t, pipelineOf("", "aggregate: {group_by: [g], select: {total: sum(n)}}", "keep: [total]"), 1, 1, 0)
+	long := strings.Repeat("x", statestore.MaxKeyBytes)
+	c.produce(0, "", event(long, "", 1, 1000))
+	c.produce(0, "", event(long, "", 2, 1000))
+	c.produce(0, "", event("short", "", 4, 1000))
+	c.drain()
+	wantValues(t, c, "out", `{"op":"+I","total":4}`)
+	const letter = `{"g":%q,"h":null,"n":%d,"ts":null}`
+	wantValues(t, c, "x-dead-letters", fmt.Sprintf(letter, long, 1), fmt.Sprintf(letter, long, 2))
 }

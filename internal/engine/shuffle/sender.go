@@ -95,11 +95,16 @@ func (s *Sender) Send(c *record.Change) error {
 		return nil
 	}
 	b := s.route(row)
-	if s.combiner != nil && (s.port.Combiner.Pane == nil || !s.mayBeLate(c)) {
+	if s.combiner != nil && s.canCombine(c) {
 		return s.combiner.add(b, s.key, c)
 	}
 	s.writeChange(b, c)
 	return nil
+}
+
+// canCombine is false for a row that the receiver may have to set aside, as late or for the length of its key.
+func (s *Sender) canCombine(c *record.Change) bool {
+	return len(s.key) <= statestore.MaxKeyBytes && (s.port.Combiner.Pane == nil || !s.mayBeLate(c))
 }
 
 // route returns a row's buffer, and leaves its key in s.key.
