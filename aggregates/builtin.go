@@ -61,7 +61,8 @@ func Lookup(name string, call Signature) (Function, error) {
 		return Function{}, fmt.Errorf("%s %w", name, err)
 	}
 	if call.Updating && !f.retracts {
-		return Function{}, fmt.Errorf("%s cannot retract, and its input is updating; use %s", name, strings.TrimPrefix(name, "approx_"))
+		exactName := strings.TrimPrefix(name, "approx_")
+		return Function{}, fmt.Errorf("%s cannot retract, and its input is updating; use %s", name, exactName)
 	}
 	return f, nil
 }
@@ -79,24 +80,23 @@ func bindCount(Signature) (Function, error) { return inline[count](intType, para
 
 func bindCountDistinct(call Signature) (Function, error) {
 	f := withViews[distinct](intType, parameters{})
-	f.retracts, f.combines = call.Updating, !call.Updating
+	f.retracts = call.Updating
+	f.combines = !call.Updating
 	return f, nil
 }
 
 func bindSum(call Signature) (Function, error) {
 	t := call.Args[0].Type
 	p := parameters{input: t}
-	if t.Kind != record.KindDecimal {
-		t = record.Type{Kind: t.Kind} // a sum outgrows a narrow type
-	}
+	// A sum has the widest type of its kind, since it need not fit that of its terms.
 	switch t.Kind {
 	case record.KindDouble:
-		return inline[doubleSum](t, p), nil
+		return inline[doubleSum](doubleType, p), nil
 	case record.KindDecimal:
-		t.Precision = record.MaxPrecision
+		return inline[fixedSum](record.DecimalType(record.MaxPrecision, t.Scale), p), nil
 	default:
+		return inline[fixedSum](intType, p), nil
 	}
-	return inline[fixedSum](t, p), nil
 }
 
 func bindAvg(call Signature) (Function, error) {
@@ -120,7 +120,7 @@ func bindExtreme(direction int) Factory {
 		case call.Updating:
 			return withViews[retractableExtreme](t, p).keyedBy(t, multisetKeySize), nil
 		}
-		return inline[extreme](t, p).growingIf(holdsText(call)), nil
+		return inline[extreme](t, p).growingIf(holdsLongValues(call)), nil
 	}
 }
 
@@ -135,11 +135,11 @@ func bindEndValue(direction int) Factory {
 		case call.Updating:
 			return withViews[retractableEndValue](t, p), nil
 		}
-		return inline[endValue](t, p).growingIf(holdsText(call)), nil
+		return inline[endValue](t, p).growingIf(holdsLongValues(call)), nil
 	}
 }
 
-func holdsText(call Signature) bool {
+func holdsLongValues(call Signature) bool {
 	return slices.ContainsFunc(call.Args, func(a Argument) bool { return a.Type.Kind.VariableSize() })
 }
 

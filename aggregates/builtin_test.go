@@ -23,6 +23,8 @@ func TestLookup(t *testing.T) {
 		{"COUNT", nil, "int"},
 		{"sum", args{n}, "int"},
 		{"sum", args{price}, "decimal(38,2)"},
+		{"sum", args{{Type: record.IntType(8)}}, "int"},
+		{"sum", args{{Type: record.FloatType(32)}}, "double"},
 		{"avg", args{n}, "double"},
 		{"avg", args{price}, "decimal(38,6)"},
 		{"avg", args{{Type: record.DecimalType(20, 9)}}, "decimal(38,9)"},

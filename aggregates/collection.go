@@ -21,13 +21,15 @@ const (
 // It is stored as 1 if it has moved, and otherwise as 0 and the packed bytes.
 type collection struct {
 	packed
-	moved bool
-	// debt is the bytes rewritten, less the credit for changes. It is not stored.
+	inView bool
+	// debt weighs staying packed against moving. Each commit adds the bytes that it rewrites beyond alwaysPacked,
+	// each change takes off creditPerChange, and a change that leaves it positive moves the collection. So 4 KiB
+	// stay packed if they change thirty times a commit, and move if they change once. It is not stored.
 	debt int32
 }
 
 func (c *collection) encode(dst []byte) []byte {
-	if c.moved {
+	if c.inView {
 		return append(dst, 1)
 	}
 	c.debt = min(c.debt+int32(max(c.size-alwaysPacked, 0)), maxPackedBytes)
@@ -35,7 +37,8 @@ func (c *collection) encode(dst []byte) []byte {
 }
 
 func (c *collection) decode(r *record.Reader) (err error) {
-	if *c = (collection{moved: r.Byte() != 0}); !c.moved {
+	*c = collection{inView: r.Byte() != 0}
+	if !c.inView {
 		c.packed, err = unpack(r.Bytes())
 		c.debt = int32(max(c.size-alwaysPacked, 0))
 	}
@@ -45,15 +48,15 @@ func (c *collection) decode(r *record.Reader) (err error) {
 // entries are a collection wherever it is. The bytes that they return are lent until the next change.
 type entries struct {
 	*collection
-	site *site
+	call *boundCall
 	// group owns the view, which has the name.
 	group *Group
 	name  string
 }
 
-func (e entries) view() statestore.MapView[[]byte, []byte] { return e.site.view(e.group, e.name) }
+func (e entries) view() statestore.MapView[[]byte, []byte] { return e.call.view(e.group, e.name) }
 
-func (c *site) view(g *Group, name string) statestore.MapView[[]byte, []byte] {
+func (c *boundCall) view(g *Group, name string) statestore.MapView[[]byte, []byte] {
 	return statestore.NewMapView(c.scopeOf(g), name, statestore.SharedBytes, statestore.SharedBytes)
 }
 
@@ -64,9 +67,12 @@ type place struct {
 }
 
 func (e entries) get(key []byte) (value []byte, at place) {
-	if e.moved {
+	if e.inView {
 		value, at.found = e.view().Get(key)
-	} else if at = e.placeOf(key); at.found {
+		return value, at
+	}
+	at = e.placeOf(key)
+	if at.found {
 		value = e.value(at.index)
 	}
 	return value, at
@@ -81,39 +87,41 @@ func (c *collection) placeOf(key []byte) (at place) {
 func (e entries) put(key, value []byte) { e.putAt(e.placeOf(key), key, value) }
 
 func (e entries) putAt(at place, key, value []byte) {
-	if e.change(e.fits(key, value)); e.moved {
+	e.beforeWrite(e.fits(key, value))
+	if e.inView {
 		e.view().Put(key, value)
 		return
 	}
 	before := e.heap()
 	e.packed.putAt(at.index, at.found, key, value)
 	if growth := e.heap() - before; growth > 0 {
-		e.site.region.Grew(growth)
+		e.call.region.Grew(growth)
 	}
 	if e.halfFull() {
-		e.site.crowded = true
+		e.call.nearlyFull = true
 	}
 }
 
 func (e entries) deleteAt(at place, key []byte) {
-	if e.change(true); e.moved {
+	e.beforeWrite(true)
+	if e.inView {
 		e.view().Delete(key)
 	} else if at.found {
 		e.packed.deleteAt(at.index)
 	}
 }
 
-// change comes before each write, and moves the entries to the view if that is due.
-func (e entries) change(fits bool) {
+// beforeWrite moves the entries to the view if the write does not fit, or if packing has ceased to pay.
+func (e entries) beforeWrite(fits bool) {
 	e.debt = max(e.debt-creditPerChange, -maxPackedBytes)
-	if e.moved || fits && e.debt <= 0 {
+	if e.inView || fits && e.debt <= 0 {
 		return
 	}
 	view := e.view()
 	for i := range e.slots {
 		view.Put(e.key(i), e.value(i))
 	}
-	*e.collection = collection{moved: true}
+	*e.collection = collection{inView: true}
 }
 
 func (e entries) at(i int) (key, value []byte, found bool) {
@@ -123,12 +131,12 @@ func (e entries) at(i int) (key, value []byte, found bool) {
 	return e.key(i), e.value(i), true
 }
 
-// beside returns the nearest entry above a key if direction is positive, and otherwise below it.
-func (e entries) beside(from []byte, direction int) (key, value []byte, found bool) {
+// neighbour returns the nearest entry above a key if direction is positive, and otherwise below it.
+func (e entries) neighbour(from []byte, direction int) (key, value []byte, found bool) {
 	switch {
-	case e.moved && direction > 0:
+	case e.inView && direction > 0:
 		return e.view().Higher(from)
-	case e.moved:
+	case e.inView:
 		return e.view().Lower(from)
 	}
 	i, found := e.search(from)
@@ -140,7 +148,7 @@ func (e entries) beside(from []byte, direction int) (key, value []byte, found bo
 
 // from yields the entries at or above a key, which the loop must not change.
 func (e entries) from(key []byte) iter.Seq2[[]byte, []byte] {
-	if e.moved {
+	if e.inView {
 		return e.view().From(key)
 	}
 	return func(yield func(key, value []byte) bool) {

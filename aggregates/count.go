@@ -9,15 +9,15 @@ import (
 
 // count is count() and count(x).
 type count struct {
-	flat
+	noHeap
 	n int64
 }
 
-func (a *count) accumulate(*site)                { a.n++ }
-func (a *count) retract(*site)                   { a.n-- }
-func (a *count) merge(_ *site, from accumulator) { a.n += from.(*count).n }
-func (a *count) result(*site) record.Value       { return record.Int(a.n) }
-func (a *count) encode(dst []byte) []byte        { return record.AppendInt(dst, a.n) }
+func (a *count) accumulate(*boundCall)                { a.n++ }
+func (a *count) retract(*boundCall)                   { a.n-- }
+func (a *count) merge(_ *boundCall, from accumulator) { a.n += from.(*count).n }
+func (a *count) result(*boundCall) record.Value       { return record.Int(a.n) }
+func (a *count) encode(dst []byte) []byte             { return record.AppendInt(dst, a.n) }
 
 func (a *count) decode(r *record.Reader) error {
 	a.n = r.Int()
@@ -26,8 +26,9 @@ func (a *count) decode(r *record.Reader) error {
 
 // distinct is count_distinct: a count of the values of a multiset.
 //
-// Only retractions need to know the copies. Without them a value's number is a
-// mask, and 64 neighbouring ints share an entry, since ids are often dense.
+// On updating input an entry holds the number of a value's copies. Insert-only input needs no such count, so
+// there an entry holds a mask, and 64 neighbouring ints share one, since ids are often dense: 64, 65 and 67 are
+// the entry 1 → 0b1011. Any other value has an entry of its own, with the mask 1.
 type distinct struct {
 	n      int64
 	values collection
@@ -38,7 +39,7 @@ type distinct struct {
 // knownInts has a bit for each int of a block of 64 that is known to be counted.
 type knownInts struct{ block, mask int64 }
 
-func (a *distinct) accumulate(c *site) {
+func (a *distinct) accumulate(c *boundCall) {
 	const large = 100
 	v := c.args[0]
 	if c.retracts || v.Kind() != record.KindInt {
@@ -47,7 +48,8 @@ func (a *distinct) accumulate(c *site) {
 	}
 	block, bit := v.Int()>>6, int64(1)<<(v.Int()&63)
 	if a.recent == nil {
-		if a.add(c, record.Int(block), bit); a.n >= large {
+		a.add(c, record.Int(block), bit)
+		if a.n >= large {
 			a.recent = new([16]knownInts)
 		}
 	} else if known := &a.recent[block&15]; known.block != block || known.mask&bit == 0 {
@@ -55,11 +57,12 @@ func (a *distinct) accumulate(c *site) {
 	}
 }
 
-// add returns the value's mask, if the input has no retractions.
-func (a *distinct) add(c *site, v record.Value, number int64) (mask int64) {
+// add adds number to an entry: as copies on updating input, and otherwise as a mask. It then returns the new mask.
+func (a *distinct) add(c *boundCall, v record.Value, number int64) (mask int64) {
 	values := c.multiset(&a.values)
 	if c.retracts {
-		if values.add(v, number) {
+		isNew := values.add(v, number)
+		if isNew {
 			a.n++
 		}
 		return 0
@@ -73,20 +76,21 @@ func (a *distinct) add(c *site, v record.Value, number int64) (mask int64) {
 	return held | number
 }
 
-func (a *distinct) retract(c *site) {
-	if _, wasLast := c.multiset(&a.values).remove(identity(c.args[0])); wasLast {
+func (a *distinct) retract(c *boundCall) {
+	_, wasLast := c.multiset(&a.values).remove(identity(c.args[0]))
+	if wasLast {
 		a.n--
 	}
 }
 
-func (a *distinct) merge(c *site, from accumulator) {
+func (a *distinct) merge(c *boundCall, from accumulator) {
 	for v, number := range c.mergedMultiset(&from.(*distinct).values).all() {
 		a.add(c, v, number)
 	}
 }
 
-func (a *distinct) result(*site) record.Value { return record.Int(a.n) }
-func (a *distinct) encode(dst []byte) []byte  { return a.values.encode(record.AppendInt(dst, a.n)) }
+func (a *distinct) result(*boundCall) record.Value { return record.Int(a.n) }
+func (a *distinct) encode(dst []byte) []byte       { return a.values.encode(record.AppendInt(dst, a.n)) }
 
 func (a *distinct) heap() int {
 	if a.recent == nil {
@@ -96,6 +100,7 @@ func (a *distinct) heap() int {
 }
 
 func (a *distinct) decode(r *record.Reader) error {
-	a.n, a.recent = r.Int(), nil
+	a.n = r.Int()
+	a.recent = nil
 	return a.values.decode(r)
 }

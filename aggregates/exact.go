@@ -60,7 +60,8 @@ func (x *exact) decode(r *record.Reader) error {
 		return errMalformed
 	}
 	x.exponent = int(exponent)
-	if x.mantissa.SetBytes(magnitude); sign < 0 {
+	x.mantissa.SetBytes(magnitude)
+	if sign < 0 {
 		x.mantissa.Neg(&x.mantissa)
 	}
 	return nil

@@ -54,8 +54,8 @@ type Function struct {
 	combines bool
 	// grows is set if the accumulator itself can be large.
 	grows bool
-	// keySize, if not nil, returns the size of the longest key of a view that the site's arguments need.
-	keySize func(*site) int
+	// keySize, if not nil, returns the size of the longest key of a view that the call's arguments need.
+	keySize func(*boundCall) int
 
 	// state is the type of the accumulator. at casts a pointer to one, and clear empties it.
 	state reflect.Type
@@ -93,10 +93,10 @@ func (f Function) CanMerge() bool { return f.merges }
 
 // An accumulator is the state of one call in one group. Its zero value is empty.
 type accumulator interface {
-	accumulate(c *site)
+	accumulate(c *boundCall)
 	// merge takes in another accumulator of the same type, and leaves that one's memory alone.
-	merge(c *site, from accumulator)
-	result(c *site) record.Value
+	merge(c *boundCall, from accumulator)
+	result(c *boundCall) record.Value
 	encode(dst []byte) []byte
 	// decode keeps no alias of the reader's input. The caller checks r.Err.
 	decode(r *record.Reader) error
@@ -104,7 +104,7 @@ type accumulator interface {
 	heap() int
 }
 
-type retractor interface{ retract(c *site) }
+type retractor interface{ retract(c *boundCall) }
 
 // A shifter holds arrival numbers in its accumulator.
 type shifter interface{ shift(delta uint64) }
@@ -138,9 +138,9 @@ func withViews[S any, P interface {
 	return f
 }
 
-// flat is embedded in accumulators that point to nothing.
-type flat struct{}
+// noHeap is embedded in accumulators that point to nothing.
+type noHeap struct{}
 
-func (flat) heap() int { return 0 }
+func (noHeap) heap() int { return 0 }
 
 var errMalformed = errors.New("malformed accumulator")

@@ -16,6 +16,8 @@ var (
 	stringType  = record.Type{Kind: record.KindString}
 	jsonType    = record.Type{Kind: record.KindJSON}
 	decimalType = record.DecimalType(38, 2)
+	bytesType   = record.Type{Kind: record.KindBytes}
+	arrayType   = record.ArrayOf(intType)
 )
 
 // samples has the awkward values of every field type.
@@ -27,6 +29,8 @@ var samples = map[record.Type][]record.Value{
 		largestDecimal.Value(), largestDecimal.Neg().Value()),
 	stringType: convert(record.String, "", "a", "ab", "a\x00", "b", "青", "\"\n",
 		strings.Repeat("long", 99), strings.Repeat("long", 99)+"er"),
+	bytesType:                    convert(record.Bytes, []byte{}, []byte{0}, []byte{1, 2}, []byte("ab"), []byte(strings.Repeat("long", 99))),
+	arrayType:                    {record.Array(), record.Array(record.Int(1)), record.Array(record.Int(1), record.Value{}), record.Array(record.Int(-5))},
 	jsonType:                     convert(record.JSON, `{"a":1}`, `[]`, `1`, `"1"`),
 	{Kind: record.KindBool}:      convert(record.Bool, false, true),
 	{Kind: record.KindTimestamp}: convert(record.Timestamp, 0, -1, 1700000000000, record.MinTimestamp, record.MaxTimestamp),
@@ -88,7 +92,10 @@ func constant(v record.Value) aggregates.Argument {
 
 // usages lists every form of every function, for each type that it accepts.
 func usages() (all []usage) {
-	types := []record.Type{intType, doubleType, decimalType, stringType, jsonType, {Kind: record.KindBool}, {Kind: record.KindTimestamp}}
+	types := []record.Type{
+		intType, doubleType, decimalType, stringType, jsonType, {Kind: record.KindBool}, {Kind: record.KindTimestamp},
+		bytesType, arrayType,
+	}
 	for _, name := range aggregates.Names() {
 		form := usage{name: name}
 		if strings.HasSuffix(name, "percentile") {

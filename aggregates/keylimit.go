@@ -16,14 +16,14 @@ import (
 // does again. With no such call it costs nothing.
 func (s *Set) CheckKeys(row record.Row) error {
 	for _, c := range s.keyed {
-		for i, arg := range c.call.Args {
+		for i, arg := range c.spec.Args {
 			c.args[i] = arg(row)
 		}
 		if slices.ContainsFunc(c.args, record.Value.IsNull) {
 			continue
 		}
 		err := statestore.CheckKey("a value that an aggregate function keeps in order", c.keySize(c))
-		if err != nil && (c.call.Where == nil || c.call.Where(row)) {
+		if err != nil && (c.spec.Where == nil || c.spec.Where(row)) {
 			return err
 		}
 	}
@@ -34,20 +34,20 @@ func (s *Set) CheckKeys(row record.Row) error {
 func (s *Set) ChecksKeys() bool { return len(s.keyed) > 0 }
 
 // keyedBy notes that the function keeps values of a type as keys.
-func (f Function) keyedBy(t record.Type, keySize func(*site) int) Function {
+func (f Function) keyedBy(t record.Type, keySize func(*boundCall) int) Function {
 	if t.Kind.VariableSize() {
 		f.keySize = keySize
 	}
 	return f
 }
 
-func multisetKeySize(c *site) int {
+func multisetKeySize(c *boundCall) int {
 	c.keyBuffer = record.AppendValue(c.keyBuffer[:0], c.args[0])
 	return len(c.keyBuffer)
 }
 
 // sequenceKeySize is for the view by value. It counts the longest arrival number, which a retraction does not know.
-func sequenceKeySize(c *site) int {
+func sequenceKeySize(c *boundCall) int {
 	c.keyBuffer = record.AppendRow(record.AppendValue(c.keyBuffer[:0], identity(c.args[0])), c.args[1:])
 	return len(c.keyBuffer) + statestore.MaxArrivalBytes
 }

@@ -10,16 +10,16 @@ import (
 type multiset struct{ entries }
 
 // multiset returns the one that a collection holds, in the group that is being worked on.
-func (c *site) multiset(of *collection) multiset { return multiset{entries{of, c, c.group, "n"}} }
+func (c *boundCall) multiset(of *collection) multiset { return multiset{entries{of, c, c.group, "n"}} }
 
-func (c *site) mergedMultiset(of *collection) multiset {
+func (c *boundCall) mergedMultiset(of *collection) multiset {
 	return multiset{entries{of, c, c.merged, "n"}}
 }
 
-// keyOf is valid until the next call.
+// keyOf returns the key of a value, which is valid until the next call.
 func (m multiset) keyOf(v record.Value) []byte {
-	m.site.keyBuffer = record.AppendValue(m.site.keyBuffer[:0], v)
-	return m.site.keyBuffer
+	m.call.keyBuffer = record.AppendValue(m.call.keyBuffer[:0], v)
+	return m.call.keyBuffer
 }
 
 func (m multiset) number(key []byte) (int64, place) {
@@ -31,8 +31,8 @@ func (m multiset) number(key []byte) (int64, place) {
 }
 
 func (m multiset) setNumber(at place, key []byte, n int64) {
-	m.site.valueBuffer = record.AppendInt(m.site.valueBuffer[:0], n)
-	m.putAt(at, key, m.site.valueBuffer)
+	m.call.valueBuffer = record.AppendInt(m.call.valueBuffer[:0], n)
+	m.putAt(at, key, m.call.valueBuffer)
 }
 
 // add reports whether v is new.
@@ -57,7 +57,7 @@ func (m multiset) remove(v record.Value) (held, wasLast bool) {
 
 // next returns the nearest value above v if direction is positive, and otherwise below it, or null.
 func (m multiset) next(v record.Value, direction int) (value record.Value, copies int64) {
-	key, stored, _ := m.beside(m.keyOf(v), direction)
+	key, stored, _ := m.neighbour(m.keyOf(v), direction)
 	return storedValue(key), storedValue(stored).Int()
 }
 

@@ -49,8 +49,10 @@ func (p *packed) heap() int { return cap(p.data) + cap(p.slots)*int(unsafe.Sizeo
 // search returns the index of the first key at or above key.
 func (p *packed) search(key []byte) (i int, found bool) {
 	prefix := prefixOf(key)
-	// New keys are often the highest. Otherwise this loop finds the first equal prefix, with no branch to mispredict.
-	if i = len(p.slots); i > 0 && p.slots[i-1].prefix >= prefix {
+	// New keys are often the highest. Otherwise this binary search finds the first prefix that is not
+	// lower. It takes the borrow of a subtraction in place of a branch, which would be mispredicted half the time.
+	i = len(p.slots)
+	if i > 0 && p.slots[i-1].prefix >= prefix {
 		i = 0
 		for n := len(p.slots); n > 0; n /= 2 {
 			_, below := bits.Sub64(p.slots[i+n/2].prefix, prefix, 0)
@@ -64,7 +66,9 @@ func (p *packed) search(key []byte) (i int, found bool) {
 		order := bytes.Compare(p.key(i), key)
 		return i + max(-order, 0), order == 0
 	}
-	skipped, found := slices.BinarySearchFunc(p.slots[i:], key, func(s slot, key []byte) int { return bytes.Compare(p.data[s.key:s.value], key) })
+	skipped, found := slices.BinarySearchFunc(p.slots[i:], key, func(s slot, key []byte) int {
+		return bytes.Compare(p.data[s.key:s.value], key)
+	})
 	return i + skipped, found
 }
 
@@ -73,13 +77,17 @@ func (p *packed) firstWith(prefix, value []byte) (i int, found bool) {
 	if len(prefix) > 0 {
 		i, _ = p.search(prefix)
 	}
-	data, slots, last := p.data, p.slots[i:], value[len(value)-1]
+	// Comparing the last byte first rules out most entries cheaply.
+	last := value[len(value)-1]
+	data, slots := p.data, p.slots[i:]
 	for ; ; i++ {
 		skipped := slices.IndexFunc(slots, func(s slot) bool { return data[s.end-1] == last })
 		if skipped < 0 {
 			return 0, false
 		}
-		if i, slots = i+skipped, slots[skipped+1:]; bytes.Equal(p.value(i), value) {
+		i += skipped
+		slots = slots[skipped+1:]
+		if bytes.Equal(p.value(i), value) {
 			return i, bytes.HasPrefix(p.key(i), prefix)
 		}
 	}
@@ -112,7 +120,9 @@ func (p *packed) putAt(i int, found bool, key, value []byte) {
 	p.data = binary.AppendUvarint(binary.AppendUvarint(p.data, uint64(len(key))), uint64(len(value)))
 	p.data = append(append(p.data, key...), value...)
 	end := len(p.data)
-	p.slots = slices.Insert(p.slots, i, slot{prefixOf(key), uint16(start), uint16(end - len(value) - len(key)), uint16(end - len(value)), uint16(end)})
+	valueStart := end - len(value)
+	added := slot{prefixOf(key), uint16(start), uint16(valueStart - len(key)), uint16(valueStart), uint16(end)}
+	p.slots = slices.Insert(p.slots, i, added)
 	p.size += end - start
 }
 
@@ -129,7 +139,8 @@ func (p *packed) repack(capacity int) {
 		data = append(data, p.data[s.start:s.end]...)
 		p.slots[i] = slot{s.prefix, s.start + shift, s.key + shift, s.value + shift, s.end + shift}
 	}
-	if p.data = data; p.slots == nil {
+	p.data = data
+	if p.slots == nil {
 		p.slots = make([]slot, 0, 8)
 	}
 }

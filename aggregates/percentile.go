@@ -19,15 +19,16 @@ type percentile struct {
 	below  int64
 }
 
-func (a *percentile) accumulate(c *site) { a.add(c.multiset(&a.values), c.args[0], 1) }
+func (a *percentile) accumulate(c *boundCall) { a.add(c.multiset(&a.values), c.args[0], 1) }
 
 func (a *percentile) add(values multiset, v record.Value, copies int64) {
 	values.add(v, copies)
 	a.counted(v, copies)
 }
 
-func (a *percentile) retract(c *site) {
-	if held, _ := c.multiset(&a.values).remove(c.args[0]); held {
+func (a *percentile) retract(c *boundCall) {
+	held, _ := c.multiset(&a.values).remove(c.args[0])
+	if held {
 		a.counted(c.args[0], -1)
 	}
 }
@@ -39,14 +40,14 @@ func (a *percentile) counted(v record.Value, copies int64) {
 	}
 }
 
-func (a *percentile) merge(c *site, from accumulator) {
+func (a *percentile) merge(c *boundCall, from accumulator) {
 	values := c.multiset(&a.values)
 	for v, copies := range c.mergedMultiset(&from.(*percentile).values).all() {
 		a.add(values, v, copies)
 	}
 }
 
-func (a *percentile) result(c *site) record.Value {
+func (a *percentile) result(c *boundCall) record.Value {
 	if a.n <= 0 {
 		return record.Value{}
 	}
@@ -57,15 +58,18 @@ func (a *percentile) result(c *site) record.Value {
 		if v.IsNull() {
 			break // the store has failed, and will say so
 		}
-		a.cursor, a.below = v, a.below-copies
+		a.cursor = v
+		a.below -= copies
 	}
 	through := a.below
 	for v, copies := range values.ascend(a.cursor) {
 		if through > rank {
 			return record.Double(interpolate(a.cursor.Double(), v.Double(), weight))
 		}
-		a.cursor, a.below = v, through
-		if through += copies; through > rank+1 || through > rank && weight == 0 {
+		a.cursor = v
+		a.below = through
+		through += copies
+		if through > rank+1 || through > rank && weight == 0 {
 			break
 		}
 	}
@@ -79,7 +83,9 @@ func (a *percentile) encode(dst []byte) []byte {
 func (a *percentile) heap() int { return a.values.heap() }
 
 func (a *percentile) decode(r *record.Reader) error {
-	a.n, a.below, a.cursor = r.Int(), r.Int(), r.Value().Clone()
+	a.n = r.Int()
+	a.below = r.Int()
+	a.cursor = r.Value().Clone()
 	return a.values.decode(r)
 }
 

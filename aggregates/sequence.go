@@ -20,41 +20,45 @@ import (
 //	v  value, position  → nothing
 type sequence struct{ collection }
 
-func (s *sequence) positions(c *site, g *Group) entries { return entries{&s.collection, c, g, "p"} }
+func (s *sequence) positions(c *boundCall, g *Group) entries {
+	return entries{&s.collection, c, g, "p"}
+}
 
-func (c *site) byValue() statestore.MapView[[]byte, []byte] { return c.view(c.group, "v") }
+func (c *boundCall) byValue() statestore.MapView[[]byte, []byte] { return c.view(c.group, "v") }
 
-// valueKey is valid until the next call.
-func (c *site) valueKey(stored, position []byte) []byte {
+// valueKey returns a key of the view by value, which is valid until the next call.
+func (c *boundCall) valueKey(stored, position []byte) []byte {
 	c.keyBuffer = append(record.AppendValue(c.keyBuffer[:0], identity(storedValue(stored))), position...)
 	return c.keyBuffer
 }
 
 // add stores args[0], ordered by args[1] if there is one. The position is lent.
-func (s *sequence) add(c *site, args record.Row) (position []byte) {
+func (s *sequence) add(c *boundCall, args record.Row) (position []byte) {
 	c.buffer = record.AppendUint(record.AppendRow(c.buffer[:0], args[1:]), c.arrival)
 	c.valueBuffer = record.AppendValue(c.valueBuffer[:0], args[0])
 	s.put(c, c.buffer, c.valueBuffer)
 	return c.buffer
 }
 
-func (s *sequence) put(c *site, position, stored []byte) {
+func (s *sequence) put(c *boundCall, position, stored []byte) {
 	before := s.packed
-	if s.positions(c, c.group).put(position, stored); s.moved && c.retracts {
+	s.positions(c, c.group).put(position, stored)
+	if s.inView && c.retracts {
 		c.indexByValue(&before)
 		c.byValue().Put(c.valueKey(stored, position), nil)
 	}
 }
 
-// indexByValue follows a write that may have moved these entries. There are none if an earlier one did.
-func (c *site) indexByValue(moved *packed) {
+// indexByValue adds the entries that were packed before a write moved them to the view. If an earlier write
+// moved the sequence, there are none.
+func (c *boundCall) indexByValue(moved *packed) {
 	for i := range moved.slots {
 		c.byValue().Put(c.valueKey(moved.value(i), moved.key(i)), nil)
 	}
 }
 
 // remove deletes the earliest arrival of args, and returns its position, or nil if there is none.
-func (s *sequence) remove(c *site, args record.Row) (position []byte) {
+func (s *sequence) remove(c *boundCall, args record.Row) (position []byte) {
 	c.buffer = record.AppendRow(c.buffer[:0], args[1:])
 	c.valueBuffer = record.AppendValue(c.valueBuffer[:0], args[0])
 	position, at := s.earliest(c, c.buffer, c.valueBuffer)
@@ -62,7 +66,8 @@ func (s *sequence) remove(c *site, args record.Row) (position []byte) {
 		return nil
 	}
 	before := s.packed
-	if s.positions(c, c.group).deleteAt(at, position); s.moved {
+	s.positions(c, c.group).deleteAt(at, position)
+	if s.inView {
 		c.indexByValue(&before)
 		c.byValue().Delete(c.valueKey(c.valueBuffer, position))
 	}
@@ -70,9 +75,10 @@ func (s *sequence) remove(c *site, args record.Row) (position []byte) {
 }
 
 // earliest finds the first position of a value among those that start with order.
-func (s *sequence) earliest(c *site, order, stored []byte) (position []byte, at place) {
-	if !s.moved {
-		if at.index, at.found = s.firstWith(order, stored); at.found {
+func (s *sequence) earliest(c *boundCall, order, stored []byte) (position []byte, at place) {
+	if !s.inView {
+		at.index, at.found = s.firstWith(order, stored)
+		if at.found {
 			position = s.key(at.index)
 		}
 		return position, at
@@ -88,7 +94,7 @@ func (s *sequence) earliest(c *site, order, stored []byte) (position []byte, at 
 
 // addMerged copies the sequence of the group that is being merged. Positions
 // stay as they are, so the two interleave by arrival.
-func (s *sequence) addMerged(c *site, from *sequence) {
+func (s *sequence) addMerged(c *boundCall, from *sequence) {
 	for position, stored := range from.positions(c, c.merged).from(nil) {
 		s.put(c, position, stored)
 	}

@@ -29,9 +29,10 @@ func Mergeable(calls []Call) bool {
 
 // Combinable reports whether a group of these calls can be sent to another task
 // as a partial. The sender must Reset it after each Append, and do both as soon
-// as the Set is Crowded.
+// as the Set is NearlyFull.
 func Combinable(calls []Call) bool {
-	return Mergeable(calls) && !slices.ContainsFunc(calls, func(c Call) bool { return c.Function.views && !c.Function.combines })
+	needsViews := func(c Call) bool { return c.Function.views && !c.Function.combines }
+	return Mergeable(calls) && !slices.ContainsFunc(calls, needsViews)
 }
 
 // Inline reports whether the calls are mergeable and use no views. Their groups
@@ -61,12 +62,12 @@ type Group struct {
 // concurrent use. Unless the calls are Inline, a group that is changed must be
 // in a cell under Edit. After an error the group is undefined.
 type Set struct {
-	shared
-	sites  []site
-	layout reflect.Type
-	inline bool
+	callContext
+	calls     []boundCall
+	blockType reflect.Type
+	inline    bool
 	// keyed lists the calls that can make a long key of a view.
-	keyed []*site
+	keyed []*boundCall
 	// empty stands in for the block of a group that has none.
 	empty Group
 }
@@ -75,26 +76,27 @@ type Set struct {
 // onOverflow, if not nil, is called for each result that is null because it
 // does not fit its type.
 func NewSet(r statestore.Region, calls []Call, onOverflow func()) *Set {
-	s := &Set{shared: shared{region: r, onOverflow: onOverflow}, inline: Inline(calls)}
+	s := &Set{callContext: callContext{region: r, onOverflow: onOverflow}, inline: Inline(calls)}
 	fields := make([]reflect.StructField, len(calls))
 	for i, call := range calls {
 		fields[i] = reflect.StructField{Name: "A" + strconv.Itoa(i), Type: call.Function.state}
 	}
-	s.layout = reflect.StructOf(fields)
+	s.blockType = reflect.StructOf(fields)
 	for i, call := range calls {
-		s.sites = append(s.sites, site{
-			Function: call.Function, shared: &s.shared, call: call, index: i,
-			offset: s.layout.Field(i).Offset, args: make(record.Row, len(call.Args)), kind: call.Function.at(nil),
+		s.calls = append(s.calls, boundCall{
+			Function: call.Function, callContext: &s.callContext, spec: call, index: i,
+			offset: s.blockType.Field(i).Offset, args: make(record.Row, len(call.Args)), kind: call.Function.at(nil),
 		})
 	}
 	for i, call := range calls {
-		if first := slices.IndexFunc(calls, func(c Call) bool { return c.WhereText == call.WhereText }); first < i && call.WhereText != "" {
-			s.sites[i].chooser = &s.sites[first]
+		first := slices.IndexFunc(calls, func(c Call) bool { return c.WhereText == call.WhereText })
+		if first < i && call.WhereText != "" {
+			s.calls[i].sameWhere = &s.calls[first]
 		}
 	}
-	for i := range s.sites {
-		if s.sites[i].keySize != nil {
-			s.keyed = append(s.keyed, &s.sites[i])
+	for i := range s.calls {
+		if s.calls[i].keySize != nil {
+			s.keyed = append(s.keyed, &s.calls[i])
 		}
 	}
 	s.open(&s.empty)
@@ -105,11 +107,13 @@ func NewSet(r statestore.Region, calls []Call, onOverflow func()) *Set {
 // of groups that may be merged, so each row needs its own.
 func (s *Set) Accumulate(g *Group, row record.Row, arrival uint64) error {
 	s.open(g)
-	s.arrival, s.crowded = arrival, false
+	s.arrival = arrival
+	s.nearlyFull = false
 	g.Rows++
-	for i := range s.sites {
-		c := &s.sites[i]
-		if !c.load(row) {
+	for i := range s.calls {
+		c := &s.calls[i]
+		takesRow := c.load(row)
+		if !takesRow {
 			continue
 		}
 		// The commonest do less work than it takes to call them through the interface.
@@ -127,19 +131,21 @@ func (s *Set) Accumulate(g *Group, row record.Row, arrival uint64) error {
 	return s.takeError()
 }
 
-// Crowded reports whether the last Accumulate brought its group close to needing views.
-func (s *Set) Crowded() bool { return s.crowded }
+// NearlyFull reports whether the last Accumulate brought its group close to needing views, which a partial
+// cannot take along.
+func (s *Set) NearlyFull() bool { return s.nearlyFull }
 
 // Retract removes a row from g.
 func (s *Set) Retract(g *Group, row record.Row) error {
 	s.open(g)
 	g.Rows--
-	for i := range s.sites {
-		c := &s.sites[i]
+	for i := range s.calls {
+		c := &s.calls[i]
 		if !c.retracts {
 			return errors.New("an aggregate function for insert-only input got a retraction")
 		}
-		if c.load(row) {
+		takesRow := c.load(row)
+		if takesRow {
 			c.in(g).(retractor).retract(c)
 		}
 	}
@@ -151,8 +157,8 @@ func (s *Set) Retract(g *Group, row record.Row) error {
 func (s *Set) Results(dst record.Row, g *Group) (record.Row, error) {
 	g = s.readable(g)
 	s.group = g
-	for i := range s.sites {
-		c := &s.sites[i]
+	for i := range s.calls {
+		c := &s.calls[i]
 		dst = append(dst, c.in(g).result(c))
 	}
 	return dst, s.takeError()
@@ -187,8 +193,8 @@ func (s *Set) add(into, from *Group) error {
 	s.open(into)
 	s.merged = from
 	into.Rows += from.Rows
-	for i := range s.sites {
-		c := &s.sites[i]
+	for i := range s.calls {
+		c := &s.calls[i]
 		if !c.merges {
 			return errors.New("an aggregate function that cannot merge was asked to")
 		}
@@ -201,8 +207,8 @@ func (s *Set) add(into, from *Group) error {
 // was accumulated elsewhere after the rows seen here. The calls must be Combinable.
 func (s *Set) Shift(g *Group, delta uint64) {
 	s.open(g)
-	for i := range s.sites {
-		if a, ok := s.sites[i].in(g).(shifter); ok {
+	for i := range s.calls {
+		if a, ok := s.calls[i].in(g).(shifter); ok {
 			a.shift(delta)
 		}
 	}
@@ -213,10 +219,11 @@ func (s *Set) Reset(g *Group) {
 	if g.scope != 0 {
 		s.region.DropScope(g.scope)
 	}
-	g.Rows, g.scope = 0, 0
+	g.Rows = 0
+	g.scope = 0
 	if g.block != nil {
-		for i := range s.sites {
-			s.sites[i].clear(unsafe.Add(g.block, s.sites[i].offset))
+		for i := range s.calls {
+			s.calls[i].clear(unsafe.Add(g.block, s.calls[i].offset))
 		}
 	}
 }
@@ -232,22 +239,23 @@ func (s *Set) CopyViews(g *Group, from statestore.Region, yield func() error) (e
 func (s *Set) Append(dst []byte, g *Group) []byte {
 	dst = record.AppendUint(record.AppendInt(dst, g.Rows), uint64(g.scope))
 	g = s.readable(g)
-	for i := range s.sites {
-		dst = s.sites[i].in(g).encode(dst)
+	for i := range s.calls {
+		dst = s.calls[i].in(g).encode(dst)
 	}
 	return dst
 }
 
 // Decode replaces g with what Append wrote. It keeps no alias of the input.
 func (s *Set) Decode(r *record.Reader, g *Group) error {
-	g.Rows, g.scope = r.Int(), statestore.ScopeID(r.Uint())
+	g.Rows = r.Int()
+	g.scope = statestore.ScopeID(r.Uint())
 	if s.inline && g.scope != 0 {
 		g.scope = 0
 		return errMalformed
 	}
 	s.open(g)
-	for i := range s.sites {
-		if err := s.sites[i].in(g).decode(r); err != nil {
+	for i := range s.calls {
+		if err := s.calls[i].in(g).decode(r); err != nil {
 			return err
 		}
 	}
@@ -260,20 +268,21 @@ func (s *Set) Size(g *Group) int {
 	if g.block == nil {
 		return size
 	}
-	for i := range s.sites {
-		size += s.sites[i].in(g).heap()
+	for i := range s.calls {
+		size += s.calls[i].in(g).heap()
 	}
-	return size + int(s.layout.Size())
+	return size + int(s.blockType.Size())
 }
 
-// open makes g the group that the sites work on.
+// open makes g the group that the calls work on.
 func (s *Set) open(g *Group) {
 	if g.block == nil {
-		g.block = reflect.New(s.layout).UnsafePointer()
+		g.block = reflect.New(s.blockType).UnsafePointer()
 	}
 	s.group = g
 }
 
+// readable returns a group that can be read as g, without allocating a block for an empty one.
 func (s *Set) readable(g *Group) *Group {
 	if g.block == nil {
 		return &s.empty
@@ -281,7 +290,8 @@ func (s *Set) readable(g *Group) *Group {
 	return g
 }
 
-func (s *Set) takeError() (err error) {
-	err, s.err = s.err, nil
+func (s *Set) takeError() error {
+	err := s.err
+	s.err = nil
 	return err
 }

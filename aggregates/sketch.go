@@ -19,13 +19,13 @@ type distinctSketch struct {
 	values uint64
 }
 
-func (a *distinctSketch) accumulate(c *site) {
+func (a *distinctSketch) accumulate(c *boundCall) {
 	c.buffer = record.AppendValue(c.buffer[:0], c.args[0])
 	a.sketch.Insert(c.buffer)
 	a.values++
 }
 
-func (a *distinctSketch) merge(c *site, from accumulator) {
+func (a *distinctSketch) merge(c *boundCall, from accumulator) {
 	other := from.(*distinctSketch)
 	a.values += other.values
 	if err := a.sketch.Merge(&other.sketch); err != nil {
@@ -33,7 +33,9 @@ func (a *distinctSketch) merge(c *site, from accumulator) {
 	}
 }
 
-func (a *distinctSketch) result(*site) record.Value { return record.Int(int64(a.sketch.Estimate())) }
+func (a *distinctSketch) result(*boundCall) record.Value {
+	return record.Int(int64(a.sketch.Estimate()))
+}
 
 func (a *distinctSketch) encode(dst []byte) []byte {
 	// Only a sketch that has had no value fails, and it is stored as no bytes.
@@ -56,7 +58,7 @@ func (a *distinctSketch) heap() int {
 }
 
 // percentileSketch is approx_percentile: a DDSketch, whose buckets each span a
-// fixed ratio. Doubles that are not finite are counted beside it.
+// fixed ratio. Doubles that are not finite are counted neighbour it.
 type percentileSketch struct {
 	sketch    *ddsketch.DDSketch
 	nonFinite nonFinite
@@ -80,9 +82,10 @@ func (a *percentileSketch) stores() [2]store.Store {
 	return [...]store.Store{a.open().GetNegativeValueStore(), a.open().GetPositiveValueStore()}
 }
 
-func (a *percentileSketch) accumulate(c *site) {
+func (a *percentileSketch) accumulate(c *boundCall) {
 	f := c.args[0].Double()
-	if a.nonFinite.add(f, 1) {
+	counted := a.nonFinite.add(f, 1)
+	if counted {
 		return
 	}
 	limit := a.open().MaxIndexableValue()
@@ -91,7 +94,7 @@ func (a *percentileSketch) accumulate(c *site) {
 	}
 }
 
-func (a *percentileSketch) merge(c *site, from accumulator) {
+func (a *percentileSketch) merge(c *boundCall, from accumulator) {
 	other := from.(*percentileSketch)
 	a.nonFinite.merge(other.nonFinite)
 	if err := a.open().MergeWith(other.open()); err != nil {
@@ -99,7 +102,7 @@ func (a *percentileSketch) merge(c *site, from accumulator) {
 	}
 }
 
-func (a *percentileSketch) result(c *site) record.Value {
+func (a *percentileSketch) result(c *boundCall) record.Value {
 	n := int64(a.open().GetCount()) + a.nonFinite.negative + a.nonFinite.positive + a.nonFinite.nan
 	if n <= 0 {
 		return record.Value{}

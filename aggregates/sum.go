@@ -13,28 +13,28 @@ import (
 // type's. Its 192 bits hold 2^63 values of 38 digits, so it never overflows:
 // only its result may not fit, and only for as long as that is so.
 type fixedSum struct {
-	flat
+	noHeap
 	n     int64
 	total int192
 }
 
-func (a *fixedSum) accumulate(c *site) {
+func (a *fixedSum) accumulate(c *boundCall) {
 	a.n++
 	a.total.add(widen(c.args[0].Decimal()))
 }
 
-func (a *fixedSum) retract(c *site) {
+func (a *fixedSum) retract(c *boundCall) {
 	a.n--
 	a.total.add(widen(c.args[0].Decimal().Neg()))
 }
 
-func (a *fixedSum) merge(_ *site, from accumulator) {
+func (a *fixedSum) merge(_ *boundCall, from accumulator) {
 	other := from.(*fixedSum)
 	a.n += other.n
 	a.total.add(other.total)
 }
 
-func (a *fixedSum) result(c *site) record.Value {
+func (a *fixedSum) result(c *boundCall) record.Value {
 	switch {
 	case a.n == 0:
 		return record.Value{}
@@ -64,11 +64,13 @@ func (a *fixedSum) intMean(w *workspace) float64 {
 	return math.Ldexp(w.ratio(a.total.big(&w.top), w.bottom.SetInt64(a.n)))
 }
 
-func (a *fixedSum) decimalMean(c *site) (record.Decimal, bool) {
+func (a *fixedSum) decimalMean(c *boundCall) (record.Decimal, bool) {
 	scale := c.Type().Scale
 	if total, fits := a.total.decimal(c.input.Scale); fits && a.n > 0 {
-		if total, fits = total.Rescale(scale); fits {
+		total, fits = total.Rescale(scale)
+		if fits {
 			if unscaled, small := widen(total).word(); small {
+				// The second term rounds half away from zero.
 				return record.NewDecimal(unscaled/a.n+unscaled%a.n*2/a.n, scale), true
 			}
 		}
@@ -86,7 +88,8 @@ func (a *fixedSum) encode(dst []byte) []byte {
 }
 
 func (a *fixedSum) decode(r *record.Reader) error {
-	a.n, a.total = r.Int(), int192{lo: uint64(r.Int()), mid: uint64(r.Int()), hi: uint64(r.Int())}
+	a.n = r.Int()
+	a.total = int192{lo: uint64(r.Int()), mid: uint64(r.Int()), hi: uint64(r.Int())}
 	return nil
 }
 
@@ -129,7 +132,8 @@ func (x int192) big(z *big.Int) *big.Int {
 	binary.BigEndian.PutUint64(magnitude[0:], x.hi)
 	binary.BigEndian.PutUint64(magnitude[8:], x.mid)
 	binary.BigEndian.PutUint64(magnitude[16:], x.lo)
-	if z.SetBytes(magnitude[:]); negative {
+	z.SetBytes(magnitude[:])
+	if negative {
 		z.Neg(z)
 	}
 	return z
@@ -142,25 +146,27 @@ type doubleSum struct {
 	total     exact
 }
 
-func (a *doubleSum) accumulate(c *site) { a.add(c, 1) }
-func (a *doubleSum) retract(c *site)    { a.add(c, -1) }
+func (a *doubleSum) accumulate(c *boundCall) { a.add(c, 1) }
+func (a *doubleSum) retract(c *boundCall)    { a.add(c, -1) }
 
-func (a *doubleSum) add(c *site, sign int64) {
+func (a *doubleSum) add(c *boundCall, sign int64) {
 	a.n += sign
-	if f := c.args[0].Double(); !a.nonFinite.add(f, sign) {
+	f := c.args[0].Double()
+	counted := a.nonFinite.add(f, sign)
+	if !counted {
 		mantissa, exponent := split(f)
 		a.total.add(&c.math, c.math.top.SetInt64(sign*mantissa), exponent)
 	}
 }
 
-func (a *doubleSum) merge(c *site, from accumulator) {
+func (a *doubleSum) merge(c *boundCall, from accumulator) {
 	other := from.(*doubleSum)
 	a.n += other.n
 	a.nonFinite.merge(other.nonFinite)
 	a.total.add(&c.math, &other.total.mantissa, other.total.exponent)
 }
 
-func (a *doubleSum) result(c *site) record.Value {
+func (a *doubleSum) result(c *boundCall) record.Value {
 	if a.n == 0 {
 		return record.Value{}
 	}
@@ -188,7 +194,7 @@ func (a *doubleSum) decode(r *record.Reader) error {
 func (a *doubleSum) heap() int { return a.total.heap() }
 
 // double returns fraction × 2^exponent, or null if no double is that large.
-func (s *shared) double(fraction float64, exponent int) record.Value {
+func (s *callContext) double(fraction float64, exponent int) record.Value {
 	f := math.Ldexp(fraction, exponent)
 	if math.IsInf(f, 0) {
 		return s.overflow()

@@ -40,44 +40,45 @@ type Merger interface {
 // Define returns the function that a computes, with results of the given type.
 // It can retract if a is a Retractor, and merge if a is a Merger.
 func Define(result record.Type, a Accumulator) Function {
-	f := withViews[delegate](result, parameters{user: a})
+	f := withViews[userAccumulator](result, parameters{user: a})
 	_, f.retracts = a.(Retractor)
 	_, f.merges = a.(Merger)
 	return f
 }
 
-// A delegate stands for a user's function, whose state is all in views.
-type delegate struct{ flat }
+// A userAccumulator stands for a user's function, whose state is all in views.
+type userAccumulator struct{ noHeap }
 
-func (*delegate) accumulate(c *site) {
-	c.guard(func() error { return c.user.Accumulate(c.scopeOf(c.group), c.args.Clone(), c.arrival) })
+func (*userAccumulator) accumulate(c *boundCall) {
+	c.callUser(func() error { return c.user.Accumulate(c.scopeOf(c.group), c.args.Clone(), c.arrival) })
 }
 
-func (*delegate) retract(c *site) {
-	c.guard(func() error { return c.user.(Retractor).Retract(c.scopeOf(c.group), c.args.Clone()) })
+func (*userAccumulator) retract(c *boundCall) {
+	c.callUser(func() error { return c.user.(Retractor).Retract(c.scopeOf(c.group), c.args.Clone()) })
 }
 
-func (*delegate) merge(c *site, _ accumulator) {
-	c.guard(func() error { return c.user.(Merger).Merge(c.scopeOf(c.group), c.scopeOf(c.merged)) })
+func (*userAccumulator) merge(c *boundCall, _ accumulator) {
+	c.callUser(func() error { return c.user.(Merger).Merge(c.scopeOf(c.group), c.scopeOf(c.merged)) })
 }
 
-func (*delegate) result(c *site) (v record.Value) {
-	c.guard(func() (err error) {
-		if v, err = c.user.Result(c.scopeOf(c.group)); err != nil {
+func (*userAccumulator) result(c *boundCall) (v record.Value) {
+	c.callUser(func() (err error) {
+		v, err = c.user.Result(c.scopeOf(c.group))
+		if err != nil {
 			return err
 		}
-		v, err = conform(v, c.Type())
+		v, err = validateResult(v, c.Type())
 		return err
 	})
 	return v
 }
 
-func (*delegate) encode(dst []byte) []byte { return dst }
+func (*userAccumulator) encode(dst []byte) []byte { return dst }
 
-func (*delegate) decode(*record.Reader) error { return nil }
+func (*userAccumulator) decode(*record.Reader) error { return nil }
 
-// guard runs a user's code, and records its error or panic.
-func (c *site) guard(call func() error) {
+// callUser runs a user's code, and records its error or panic.
+func (c *boundCall) callUser(call func() error) {
 	defer func() {
 		if cause := recover(); cause != nil {
 			c.fail(fmt.Errorf("aggregate function %T panicked: %v", c.user, cause))
@@ -88,8 +89,8 @@ func (c *site) guard(call func() error) {
 	}
 }
 
-// conform keeps a user's result from breaking the steps and sinks that trust its type.
-func conform(v record.Value, t record.Type) (record.Value, error) {
+// validateResult keeps a user's result from breaking the steps and sinks that trust its type.
+func validateResult(v record.Value, t record.Type) (record.Value, error) {
 	if v.Kind() == record.KindDecimal && t.Kind == record.KindDecimal {
 		if rescaled, ok := v.Decimal().Rescale(t.Scale); ok {
 			v = rescaled.Value()

@@ -15,14 +15,17 @@ type variance struct {
 	sum, squares exact
 }
 
-func (a *variance) accumulate(c *site) { a.add(c, 1) }
-func (a *variance) retract(c *site)    { a.add(c, -1) }
+func (a *variance) accumulate(c *boundCall) { a.add(c, 1) }
+func (a *variance) retract(c *boundCall)    { a.add(c, -1) }
 
-func (a *variance) add(c *site, sign int64) {
+func (a *variance) add(c *boundCall, sign int64) {
 	a.n += sign
-	w, v, exponent := &c.math, c.args[0], 0
+	w := &c.math
+	v := c.args[0]
+	exponent := 0
 	if v.Kind() == record.KindDouble {
-		if a.nonFinite.add(v.Double(), sign) {
+		counted := a.nonFinite.add(v.Double(), sign)
+		if counted {
 			return
 		}
 		var mantissa int64
@@ -31,7 +34,8 @@ func (a *variance) add(c *site, sign int64) {
 	} else {
 		widen(v.Decimal()).big(&w.top)
 	}
-	if w.product.Mul(&w.top, &w.top); sign < 0 {
+	w.product.Mul(&w.top, &w.top)
+	if sign < 0 {
 		w.top.Neg(&w.top)
 		w.product.Neg(&w.product)
 	}
@@ -39,7 +43,7 @@ func (a *variance) add(c *site, sign int64) {
 	a.squares.add(w, &w.product, 2*exponent)
 }
 
-func (a *variance) merge(c *site, from accumulator) {
+func (a *variance) merge(c *boundCall, from accumulator) {
 	other := from.(*variance)
 	a.n += other.n
 	a.nonFinite.merge(other.nonFinite)
@@ -47,7 +51,7 @@ func (a *variance) merge(c *site, from accumulator) {
 	a.squares.add(&c.math, &other.squares.mantissa, other.squares.exponent)
 }
 
-func (a *variance) result(c *site) record.Value {
+func (a *variance) result(c *boundCall) record.Value {
 	freedom := a.n
 	if c.sample {
 		freedom--

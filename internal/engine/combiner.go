@@ -92,7 +92,7 @@ func (c *combiner) add(l *lane, key []byte, change *record.Change) error {
 	g.rows++
 	err := c.set.Accumulate(&g.panes[i].group, change.New, g.rows)
 	c.charge(&g.panes[i])
-	if c.set.Crowded() {
+	if c.set.NearlyFull() {
 		c.sendGroup(l, g)
 	}
 	return err
