@@ -89,7 +89,7 @@ steps:
 	r.awaitResults(2)
 }
 
-// A small compressed record can hold a key that no changelog record could.
+// A small compressed record can hold a key that no changelog record could. Its row is a bad record.
 func TestAHugeKeyStopsNothing(t *testing.T) {
 	r := newRig(t)
 	const file = head + `
@@ -100,7 +100,7 @@ steps:
 	huge := strings.Repeat("x", 8_400_000)
 	r.Produce("in", 0, `{"op":"+I","user":"zoe"}`)
 	for _, step := range []struct{ op, user, want string }{
-		{"+I", huge, `"least":8400000}`},
+		{"+I", huge, `"least":3}`},
 		{"-D", huge, `"least":3}`},
 	} {
 		r.sendLarge(fmt.Sprintf(`{"op":%q,"user":"%s"}`, step.op, step.user), kgo.Lz4Compression())
