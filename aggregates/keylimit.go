@@ -14,7 +14,12 @@ import (
 // Only min, max and the order of first_value and last_value keep such keys, and only on updating input; other
 // functions keep a digest of a long value. For those calls CheckKeys evaluates the arguments, as Accumulate
 // does again. With no such call it costs nothing.
-func (s *Set) CheckKeys(row record.Row) error {
+func (s *Set) CheckKeys(row record.Row) error { return s.CheckRetraction(nil, row) }
+
+// CheckRetraction is CheckKeys for a row that is to be retracted from g, which may be nil. It lets a long value
+// pass if g holds it. Format version 1 took such values, and refusing their retraction would keep the row in the
+// result for ever.
+func (s *Set) CheckRetraction(g *Group, row record.Row) error {
 	for _, c := range s.keyed {
 		for i, arg := range c.spec.Args {
 			c.args[i] = arg(row)
@@ -23,11 +28,36 @@ func (s *Set) CheckKeys(row record.Row) error {
 			continue
 		}
 		err := statestore.CheckKey("a value that an aggregate function keeps in order", c.keySize(c))
-		if err != nil && (c.spec.Where == nil || c.spec.Where(row)) {
+		if err != nil && (c.spec.Where == nil || c.spec.Where(row)) && !c.isHeldBy(g) {
 			return err
 		}
 	}
 	return nil
+}
+
+// A holder is the accumulator of a function that has a keySize.
+type holder interface {
+	// holds reports whether a row with the call's arguments was accumulated and not retracted.
+	holds(c *boundCall) bool
+}
+
+func (c *boundCall) isHeldBy(g *Group) bool {
+	if g == nil || g.block == nil {
+		return false
+	}
+	c.group = g
+	return c.in(g).(holder).holds(c)
+}
+
+func (a *retractableExtreme) holds(c *boundCall) bool {
+	values := c.multiset(&a.values)
+	copies, _ := values.number(values.keyOf(c.args[0]))
+	return copies > 0
+}
+
+func (a *retractableEndValue) holds(c *boundCall) bool {
+	_, at := a.values.earliest(c, record.AppendRow(nil, c.args[1:]), record.AppendValue(nil, c.args[0]))
+	return at.found
 }
 
 // ChecksKeys reports whether CheckKeys can fail.

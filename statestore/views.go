@@ -43,10 +43,11 @@ func (m MapView[K, V]) Get(key K) (value V, found bool) {
 	return value, true
 }
 
-// Put sets the value of a key. It keeps neither. A key of over MaxKeyBytes, as its codec writes it, fails the store.
+// Put sets the value of a key. It keeps neither. A key of over MaxKeyBytes, as its codec writes it, fails the
+// store, unless format version 1 stored it.
 func (m MapView[K, V]) Put(key K, value V) {
 	entryKeySize := m.put(key, value)
-	if entryKeySize <= MaxKeyBytes {
+	if entryKeySize <= MaxKeyBytes || m.scope.store.hasAlias(m.entryKey(key)) {
 		return
 	}
 	size := entryKeySize - len(m.scope.viewKey(m.name))

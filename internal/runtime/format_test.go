@@ -89,6 +89,10 @@ func (f fixture) goOn(t *testing.T, withDisk bool) {
 		got := r.messages(topic.Name)
 		added += len(got) - len(stored[topic.Name][0])
 		gotByKey, wantByKey := byKey(got), byKey(unbroken[topic.Name][0])
+		if f.name == "large" {
+			// Version 1 took a row whose key is a bad record now. Once it is retracted, the results agree again.
+			gotByKey, wantByKey = lastResults(gotByKey), lastResults(wantByKey)
+		}
 		if !maps.EqualFunc(gotByKey, wantByKey, slices.Equal) {
 			t.Errorf("topic %s has\n%.200q\nwant\n%.200q", topic.Name, gotByKey, wantByKey)
 		}
@@ -172,6 +176,17 @@ func byKey(messages []message) map[string][]string {
 	}
 	slices.Sort(values[""])
 	return values
+}
+
+// lastResults keeps the last value of each key, and leaves out the dead letters, which have none.
+func lastResults(values map[string][]string) map[string][]string {
+	last := map[string][]string{}
+	for key, all := range values {
+		if key != "" {
+			last[key] = all[len(all)-1:]
+		}
+	}
+	return last
 }
 
 // numbered emits a number for each row, counting on through all firings of a key.

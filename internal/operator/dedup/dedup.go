@@ -40,7 +40,7 @@ func newDeduplicate(spec Spec, env operator.Env) *deduplicate {
 
 func (d *deduplicate) Receive(c *record.Change) error {
 	key := d.KeyOf(c.New)
-	if err := keyed.CheckGroupKey(key); err != nil {
+	if err := keyed.CheckGroupKey(key); err != nil && d.seen.Get(key) == nil {
 		return d.Host.Reject(c, err)
 	}
 	if !d.keepLast && d.seen.Get(key) != nil {

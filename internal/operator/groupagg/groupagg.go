@@ -68,11 +68,11 @@ func (a *aggregate) Receive(c *record.Change) error {
 		return a.ReceiveHalves(a, c)
 	}
 	key := a.KeyOf(keyed.EitherRow(c))
-	if err := keyed.CheckGroupKey(key); err != nil {
+	if err := keyed.CheckGroupKey(key); err != nil && !a.hasRows(key) {
 		return a.Host.Reject(c, err)
 	}
 	if a.set.ChecksKeys() {
-		if ofOld, ofNew := a.checkKeys(c.Old), a.checkKeys(c.New); ofOld != nil || ofNew != nil {
+		if ofOld, ofNew := a.checkValues(key, c); ofOld != nil || ofNew != nil {
 			return a.Reject(a, c, ofOld, ofNew)
 		}
 	}
@@ -107,19 +107,31 @@ func (a *aggregate) Receive(c *record.Change) error {
 	return a.noteChange(key, cell)
 }
 
-func (a *aggregate) checkKeys(row record.Row) error {
-	if row == nil {
-		return nil
-	}
+func (a *aggregate) hasRows(key []byte) bool {
+	cell := a.groups.Get(key)
+	return cell != nil && cell.group.Rows > 0
+}
+
+// checkValues returns an error for each half of c that has a value too long for a key of a view.
+func (a *aggregate) checkValues(key []byte, c *record.Change) (ofOld, ofNew error) {
 	// An argument that fails here fails again when the row is applied, and must be counted once.
 	failed := a.Counters.FailedExpressions
-	err := a.set.CheckKeys(row)
+	if c.Old != nil && a.set.CheckKeys(c.Old) != nil {
+		var group *aggregates.Group
+		if cell := a.groups.Get(key); cell != nil {
+			group = &cell.group
+		}
+		ofOld = a.set.CheckRetraction(group, c.Old)
+	}
+	if c.New != nil {
+		ofNew = a.set.CheckKeys(c.New)
+	}
 	a.Counters.FailedExpressions = failed
-	return err
+	return ofOld, ofNew
 }
 
 func (a *aggregate) ReceivePartial(key []byte, time int64, partial *aggregates.Group) error {
-	if err := keyed.CheckGroupKey(key); err != nil {
+	if err := keyed.CheckGroupKey(key); err != nil && !a.hasRows(key) {
 		return a.rejectPartial(key, time, partial.Rows, err)
 	}
 	cell, _ := a.groups.Upsert(key)

@@ -9,6 +9,9 @@ import (
 )
 
 // CheckGroupKey returns an error if a group's key is too long for the store.
+//
+// Format version 1 took such keys. An operator goes on with a group that it still holds from then, since its
+// result would otherwise stay wrong for ever, and rejects the key's rows once the group is gone.
 func CheckGroupKey(key []byte) error { return statestore.CheckKey("the group's key", len(key)) }
 
 // Reject hands the halves of c that have an error to the host, and passes the other half, if any, back to the

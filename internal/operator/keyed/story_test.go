@@ -1,8 +1,10 @@
 package keyed_test
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -128,6 +130,14 @@ var stories = map[string]struct {
 		delete a/2/LONG          => reject -D a 2 LONG
 		delete a/4/y             => -D a 4 y
 		entries                  => 0`},
+	"a group with a long key lasts until it is empty": {aggregateOf(byUser(0), true, call("sum", nField, true)), `
+		insert a/1/x    => +I a 1
+		lengthen a      =>
+		insert LONG/2/x => -U LONG 1, +U LONG 3
+		delete LONG/1/x => -U LONG 3, +U LONG 2
+		delete LONG/2/x => -D LONG 2
+		insert LONG/2/x => reject +I LONG 2 x
+		entries         => 0`},
 	"top rejects long keys": {topOf(topn.Spec{Grouping: byUser(0), OrderBy: byTag, Limit: 2, Updating: true}), `
 		insert LONG/1/x       => reject +I LONG 1 x
 		insert a/1/LONG       => reject +I a 1 LONG
@@ -183,6 +193,19 @@ func (r *rig) run(words []string) {
 		r.commit()
 		r.harness.Rebuild()
 		r.open()
+	case "lengthen": // gives a group the key LONG, as only format version 1 could
+		r.commit()
+		short, long := record.AppendValue(nil, record.String(words[1])), record.AppendValue(nil, record.String(tooLong))
+		for i, c := range r.harness.Changelog {
+			if bytes.Equal(c.Key[2:], short) {
+				r.harness.Changelog[i].Key = slices.Concat(c.Key[:2], long)
+			}
+		}
+		r.harness.Rebuild()
+		r.open()
+		for row, copies := range r.committed.table {
+			r.output.table[strings.Replace(row, words[1], "LONG", 1)] = copies
+		}
 	case "entries":
 		r.log = []string{fmt.Sprint(r.harness.Entries())}
 	case "orphans":

@@ -49,7 +49,7 @@ func (x *index) AdvanceWatermark(int64) error { return x.Resume() }
 
 func (x *index) Receive(c *record.Change) error {
 	keys := x.keysOf(c)
-	ofOld, ofNew := checkEntryKey(keys.old), checkEntryKey(keys.new)
+	ofOld, ofNew := x.checkKey(keys.old), x.checkKey(keys.new)
 	if ofOld != nil || ofNew != nil {
 		return reject(x, x.env.Host, c, ofOld, ofNew)
 	}
@@ -63,8 +63,13 @@ func (x *index) Receive(c *record.Change) error {
 	return nil
 }
 
-func checkEntryKey(key []byte) error {
-	return statestore.CheckKey("the Kafka key with the primary key", len(key))
+// checkKey lets a long key pass while format version 1's entry under it is held.
+func (x *index) checkKey(key []byte) error {
+	err := statestore.CheckKey("the Kafka key with the primary key", len(key))
+	if err != nil && x.entries.Get(key) == nil {
+		return err
+	}
+	return nil
 }
 
 func (x *index) kafkaKey(c *record.Change) record.Value {

@@ -44,11 +44,11 @@ func (t *table) Receive(c *record.Change) error {
 	var ofOld, ofNew error
 	if c.New != nil {
 		t.newKey = t.appendKey(t.newKey[:0], c.New)
-		ofNew = checkRowKey(t.newKey)
+		ofNew = t.checkKey(t.newKey)
 	}
 	if deletes {
 		t.oldKey = t.appendKey(t.oldKey[:0], c.Old)
-		ofOld = checkRowKey(t.oldKey)
+		ofOld = t.checkKey(t.oldKey)
 	} else {
 		ofOld = ofNew // An old half has the same key.
 	}
@@ -66,7 +66,13 @@ func (t *table) Receive(c *record.Change) error {
 	return t.put(t.newKey, c.New, c.NewTime)
 }
 
-func checkRowKey(key []byte) error { return statestore.CheckKey("the row's key", len(key)) }
+// checkKey lets a long key pass while format version 1's row under it is held, so that it can still be deleted.
+func (t *table) checkKey(key []byte) error {
+	if err := statestore.CheckKey("the row's key", len(key)); err != nil && t.rows.Get(key) == nil {
+		return err
+	}
+	return nil
+}
 
 // reject hands the halves of an event that have an error to the host, and passes the other half, if any, back
 // to the operator. So an update to a key that is too long still deletes the row under its old key.

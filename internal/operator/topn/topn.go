@@ -56,12 +56,16 @@ func (t *top) Receive(c *record.Change) error {
 		return t.ReceiveHalves(t, c)
 	}
 	key := t.KeyOf(keyed.EitherRow(c))
-	if err := keyed.CheckGroupKey(key); err != nil {
+	if err := keyed.CheckGroupKey(key); err != nil && t.groups.Get(key) == nil {
 		return t.Host.Reject(c, err)
 	}
 	t.old.setSortKey(c.Old, t.order)
 	t.new.setSortKey(c.New, t.order)
-	if ofOld, ofNew := t.old.checkSortKey(), t.new.checkSortKey(); ofOld != nil || ofNew != nil {
+	ofOld, ofNew := t.old.checkSortKey(), t.new.checkSortKey()
+	if ofOld != nil && t.holds(key, c.Old) {
+		ofOld = nil // Format version 1 took the row, so its retraction must be applied.
+	}
+	if ofOld != nil || ofNew != nil {
 		return t.Reject(t, c, ofOld, ofNew)
 	}
 	if !t.paused.Empty() {
@@ -128,6 +132,12 @@ func (t *top) apply(key []byte, c *record.Change, removed, added *inputRow, time
 		t.groups.Delete(key)
 	}
 	return rest, err
+}
+
+func (t *top) holds(key []byte, row record.Row) bool {
+	var sought inputRow
+	sought.setSortKey(row, t.order)
+	return t.find(t.groups.Get(key), row, &sought)
 }
 
 // find looks for a retracted row in its group, and completes its entry.
