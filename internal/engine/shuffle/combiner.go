@@ -95,7 +95,7 @@ func (c *combiner) add(b *buffer, key []byte, change *record.Change) error {
 	g.rows++
 	err := c.set.Accumulate(&g.panes[i].group, change.New, g.rows)
 	c.charge(&g.panes[i])
-	if c.set.Crowded() {
+	if c.set.NearlyFull() {
 		c.write(b, g)
 	}
 	return err
