@@ -18,8 +18,9 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/mullion/mullion/bench"
-	"github.com/mullion/mullion/internal/plan"
+	"github.com/mullion/mullion/internal/plan/logical"
 	"github.com/mullion/mullion/internal/testutil/rig"
+	"github.com/mullion/mullion/pipeline/load"
 )
 
 func jobsOf(t *testing.T, flags string) []job {
@@ -38,6 +39,8 @@ func TestBadFlagsAreRefused(t *testing.T) {
 		"-small 500 -large 500":            "-small must be less than -large",
 		"-small 5 -large 500":              "retractions on flink gets a tenth of the input, which leaves 0 and 50 bids",
 		"-small 501 -large 502":            "leaves 50 and 50 bids",
+		"-engines mullion,baseline":        "give both or neither",
+		"-engines mullion -baseline old":   "give both or neither",
 		"-runs 0":                          "must be positive",
 		"sliding":                          `unexpected argument "sliding"`,
 	} {
@@ -99,6 +102,23 @@ func TestReport(t *testing.T) {
 	}
 	if !slices.Contains(labels, "30.0") || !slices.Contains(labels, "Kafka Streams: no result") {
 		t.Errorf("the chart's labels are %q", labels)
+	}
+}
+
+func TestBaselineAlternatesWithTheBuildAndGivesARatio(t *testing.T) {
+	var results []result
+	var order []string
+	for _, j := range jobsOf(t, "-baseline old -workloads sliding -runs 2") {
+		cost := map[string]float64{mullion: 3, baseline: 2}[j.Engine]
+		results = append(results, result{job: j, Figures: figures{cpuPerRecord: cost}})
+		order = append(order, j.Engine)
+	}
+	if want := []string{mullion, baseline, mullion, baseline}; !slices.Equal(order, want) {
+		t.Errorf("the engines run as %v, want %v", order, want)
+	}
+	const want = "| sliding | 3.00 (3.00 to 3.00) | 2.00 (2.00 to 2.00) | 1.50 |"
+	if text, _ := rendered(t, results); !strings.Contains(text, want) {
+		t.Errorf("no %q in:\n%s", want, text)
 	}
 }
 
@@ -183,9 +203,9 @@ func TestTuningReachesEveryPipeline(t *testing.T) {
 	for _, name := range append(slices.Clone(queries), "large-state") {
 		text, err := tunedPipeline(name, tuning{StateMemory: "64MiB", Commit: 10 * time.Millisecond})
 		rig.Must(t, err)
-		p, err := plan.Load(name, text, plan.Functions{})
+		p, _, err := load.Plan(name+".yaml", text, logical.Functions{})
 		rig.Must(t, err)
-		if c := p.Config; c.State.Memory != 64<<20 || c.CommitInterval != 10*time.Millisecond {
+		if c := p.Runtime; c.State.Memory != 64<<20 || c.CommitInterval != 10*time.Millisecond {
 			t.Errorf("%s: memory %v, commit interval %v", name, c.State.Memory, c.CommitInterval)
 		}
 	}

@@ -22,16 +22,18 @@ import (
 const (
 	mullion      = "mullion"
 	quickMullion = "mullion-10ms"
+	baseline     = "baseline" // another build of Mullion
 	flink        = "flink"
 	streams      = "streams"
 	floor        = "floor"
 )
 
-var engineNames = []string{mullion, quickMullion, flink, streams, floor}
+var engineNames = []string{mullion, quickMullion, baseline, flink, streams, floor}
 
 var commands = map[string]func(*trial, context.Context) (*exec.Cmd, error){
 	mullion:      (*trial).mullionCommand,
 	quickMullion: (*trial).mullionCommand,
+	baseline:     (*trial).mullionCommand,
 	flink:        (*trial).flinkCommand,
 	streams:      (*trial).streamsCommand,
 	floor:        (*trial).floorCommand,
@@ -52,11 +54,18 @@ func (t *trial) floorCommand(ctx context.Context) (*exec.Cmd, error) {
 		"-records", strconv.FormatInt(records, 10), "-fields", strings.Join(t.workload().Fields, ",")), err
 }
 
-func (t *trial) mullionCommand(ctx context.Context) (*exec.Cmd, error) {
-	binary, err := filepath.Abs(t.lab.processor)
-	if t.lab.processor == "" {
-		binary, err = t.lab.goBinary(ctx, "cmd/processor")
+func (t *trial) mullionBinary(ctx context.Context) (string, error) {
+	switch {
+	case t.Engine == baseline:
+		return filepath.Abs(t.lab.baseline)
+	case t.lab.processor != "":
+		return filepath.Abs(t.lab.processor)
 	}
+	return t.lab.goBinary(ctx, "cmd/processor")
+}
+
+func (t *trial) mullionCommand(ctx context.Context) (*exec.Cmd, error) {
+	binary, err := t.mullionBinary(ctx)
 	if err != nil {
 		return nil, err
 	}

@@ -27,6 +27,7 @@ type options struct {
 	warmUp, duration   time.Duration
 	timeout, patience  time.Duration
 	processor, memory  string
+	baseline           string
 	flink, streams     tuning
 }
 
@@ -57,6 +58,7 @@ func parseOptions(args []string, usage io.Writer) (o options, err error) {
 	flags.DurationVar(&o.timeout, "timeout", 30*time.Minute, "the limit for one engine on one input")
 	flags.DurationVar(&o.patience, "patience", 3*time.Minute, "how long an engine may write nothing before its run fails")
 	flags.StringVar(&o.processor, "processor", "", "Mullion's `binary` (default: build ./cmd/processor)")
+	flags.StringVar(&o.baseline, "baseline", "", "cost, skew: another `binary` of Mullion, to measure in place of the peers")
 	flags.StringVar(&o.memory, "state-memory", "", "Mullion's state.memory (default: the pipeline's; 64MiB in memory mode)")
 
 	var shared tuning
@@ -88,6 +90,12 @@ func (o *options) complete(shared tuning) error {
 	}
 	if o.engines == nil {
 		o.engines = m.engines
+		if o.baseline != "" {
+			o.engines = []string{mullion, baseline}
+		}
+	}
+	if slices.Contains(o.engines, baseline) != (o.baseline != "") {
+		return errors.New("-baseline names the binary of the engine baseline; give both or neither")
 	}
 	o.memory = cmp.Or(o.memory, m.stateMemory)
 	for _, peer := range []*tuning{&o.flink, &o.streams} {
@@ -142,7 +150,7 @@ func (o options) tuning(engine string) tuning {
 		return o.flink
 	case streams:
 		return o.streams
-	case mullion:
+	case mullion, baseline:
 		return tuning{StateMemory: o.memory}
 	case quickMullion:
 		return tuning{StateMemory: o.memory, Commit: 10 * time.Millisecond}

@@ -162,6 +162,7 @@ func render(dir string, results []result, echo io.Writer) error {
 		inputs := latestInputs(costs)
 		all := contests(costs, inputs)
 		writeHeadline(&text, all, inputs)
+		writeBaseline(&text, all)
 		chartErr = os.WriteFile(filepath.Join(dir, "cost.svg"), chart(all, inputs), 0o644)
 	}
 	for _, name := range modeOrder {
@@ -189,6 +190,20 @@ func writeHeadline(w io.Writer, all []contest, inputs sizes) {
 	}
 	if note := footnote(all, inputs); note != "" {
 		fmt.Fprintf(w, "\n%s\n", note)
+	}
+	fmt.Fprintln(w)
+}
+
+// writeBaseline writes nothing unless a second build was measured.
+func writeBaseline(w io.Writer, all []contest) {
+	measured := slices.DeleteFunc(slices.Clone(all), func(c contest) bool { return len(c.cost[baseline]) == 0 })
+	if len(measured) == 0 {
+		return
+	}
+	fmt.Fprint(w, "## CPU µs per record, beside the baseline\n\n")
+	writeHeader(w, "workload", "Mullion", "baseline", "Mullion ÷ baseline")
+	for _, c := range measured {
+		writeCells(w, c.workload, c.cell(mullion), c.cell(baseline), number(ratio(c.cost[mullion].median(), c.cost[baseline].median())))
 	}
 	fmt.Fprintln(w)
 }
