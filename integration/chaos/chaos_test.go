@@ -1,6 +1,6 @@
 //go:build chaos
 
-// Package chaos_test runs three Apache Kafka brokers and, for each of two
+// Package chaos_test runs three Apache Kafka brokers and, for each of three
 // pipelines, three processors, and injects seeded faults into all of them.
 package chaos_test
 
@@ -60,23 +60,27 @@ func injectFaults(t *testing.T, c *cluster) {
 		tally = map[string]int{}
 		lanes sync.WaitGroup
 	)
-	queries := []workload.Query{workload.Sessions, workload.Timers}
-	for i, query := range queries {
-		lanes.Go(func() {
-			t.Run(query.Name, func(lt *testing.T) {
-				l := newLane(lt, c, query, *seed+uint64(i), 3)
-				// Long enough for a quick restart to keep its disk, and short enough to outstay.
-				l.Configure(query.WindowLog, "delete.retention.ms=12000")
-				for n := i; n < len(faults) && !t.Failed(); n += len(queries) {
-					l.inject(n, faults[n])
-					mu.Lock()
-					tally[faults[n].name]++
-					mu.Unlock()
-				}
-				l.finish()
-			})
+	// run gives a pipeline every stride-th fault from the first on.
+	run := func(query workload.Query, first, stride int) {
+		t.Run(query.Name, func(lt *testing.T) {
+			l := newLane(lt, c, query, *seed+uint64(first), 3)
+			// Long enough for a quick restart to keep its disk, and short enough to outstay.
+			l.Configure(query.WindowLog, "delete.retention.ms=12000")
+			for n := first; n < len(faults) && !t.Failed(); n += stride {
+				l.inject(n, faults[n])
+				mu.Lock()
+				tally[faults[n].name]++
+				mu.Unlock()
+			}
+			l.finish()
 		})
 	}
+	// Two run at a time, which is what two cores can carry beside the brokers.
+	lanes.Go(func() { run(workload.Branching, 0, 2) })
+	lanes.Go(func() {
+		run(workload.Sessions, 1, 4)
+		run(workload.Timers, 3, 4)
+	})
 	lanes.Wait()
 	t.Log(report(tally))
 }

@@ -80,7 +80,7 @@ func restoreBackup(l *lane, m *member) {
 		l.backUp(m)
 		m.Start()
 		m.AwaitReady()
-		l.AwaitConsumed("in")
+		l.awaitInput()
 	}
 	stale := m.backup
 	l.backUp(m)
@@ -117,7 +117,7 @@ func (l *lane) wakeZombie(m *member) {
 	l.Outlast(sessionTimeout)
 	l.AwaitMembers(len(l.members) - 1)
 	if l.random.IntN(3) > 0 {
-		l.AwaitConsumed("in")
+		l.awaitInput()
 	}
 	m.Wake(m.network)
 	l.AwaitMembers(len(l.members))
@@ -129,7 +129,7 @@ func scale(l *lane, m *member) {
 		other.terminate()
 	}
 	l.AwaitMembers(1)
-	l.AwaitConsumed("in")
+	l.awaitInput()
 	for _, other := range l.others(m) {
 		other.Start()
 		l.atRandom()

@@ -66,16 +66,21 @@ kafka: {brokers: ["$BROKERS"], session_timeout: %s}`, sessionTimeout))
 // inject strikes one member. Often the next fault comes while the pipeline is
 // still recovering from this one.
 func (l *lane) inject(n int, fault kind) {
-	victim, settle := l.random.IntN(len(l.members)), l.random.IntN(2) == 0
+	victim := l.random.IntN(len(l.members))
+	letRecover := l.random.IntN(2) == 0
 	started := time.Now()
 	l.T.Logf("%s fault %d: %s, instance %d", started.Format(time.TimeOnly), n+1, fault.name, victim)
 	fault.inject(l, l.members[victim])
-	if l.injected++; l.injected%15 == 0 {
+	l.injected++
+	if l.injected%15 == 0 {
 		l.stream.Await() // Narrows down which fault did the damage.
-	} else if settle {
-		l.AwaitConsumed("in")
+	} else if letRecover {
+		l.awaitInput()
 	}
 }
+
+// awaitInput waits until all that the sources hold now has been committed.
+func (l *lane) awaitInput() { l.AwaitConsumed(l.stream.Topics()...) }
 
 // others are all members but one.
 func (l *lane) others(m *member) []*member {
@@ -95,7 +100,7 @@ func (l *lane) finish() {
 }
 
 func (l *lane) audit() error {
-	l.AwaitConsumed("in")
+	l.awaitInput()
 	l.stream.Stop()
 	for _, m := range l.members {
 		m.terminate()

@@ -16,7 +16,8 @@ type Query struct {
 	WindowLog string
 
 	file       string
-	batch      func([]order) map[string]rig.Rows // by topic
+	batch      func(onTime, late []order) map[string]rig.Rows // by topic
+	refunds    bool                                           // It has a second source.
 	eventTime  bool
 	byUser     bool // The producer keeps each user in one partition.
 	burstEvery time.Duration
@@ -49,42 +50,70 @@ sinks:
 
 // Tumbling combines rows before a shuffle, and aggregates the corrected
 // windows behind a second one.
-var Tumbling = windowed("tumbling", "tumbling: 2s",
-	func(t int64) (start, end int64) { return t - t%2000, t - t%2000 + 2000 },
-	func(w window, next order) bool { return next.time < w.end })
+var Tumbling = windowed("tumbling", twoSeconds)
 
 // Sessions shuffles single rows into sessions that merge, and aggregates them
 // behind a second shuffle.
-var Sessions = windowed("sessions", "session: 1s",
-	func(t int64) (start, end int64) { return t, t + 1000 },
-	func(w window, next order) bool { return next.time <= w.end })
+var Sessions = windowed("sessions", assigner{
+	yaml:   "session: 1s",
+	bounds: func(t int64) (start, end int64) { return t, t + 1000 },
+	takes:  func(w window, next order) bool { return next.time <= w.end },
+})
+
+var twoSeconds = assigner{
+	yaml:   "tumbling: 2s",
+	bounds: func(t int64) (start, end int64) { return t - t%2000, t - t%2000 + 2000 },
+	takes:  func(w window, next order) bool { return next.time < w.end },
+}
+
+// An assigner cuts a user's orders, sorted by time, into windows.
+type assigner struct {
+	yaml   string
+	bounds func(t int64) (start, end int64)
+	takes  func(w window, next order) bool
+}
+
+func (a assigner) windows(orders []order) (windows []window) {
+	for _, o := range slices.SortedFunc(slices.Values(orders), byUserAndTime) {
+		start, end := a.bounds(o.time)
+		if n := len(windows); n == 0 || windows[n-1].user != o.user || !a.takes(windows[n-1], o) {
+			windows = append(windows, window{user: o.user, start: start})
+		}
+		w := &windows[len(windows)-1]
+		w.orders++
+		w.total += o.amount
+		w.lastID = max(w.lastID, o.id)
+		w.end = end
+	}
+	return windows
+}
 
 type window struct {
 	user, orders, lastID int
 	start, end, total    int64
 }
 
-func windowed(name, assigner string, bounds func(int64) (start, end int64), takes func(window, order) bool) Query {
-	batch := func(orders []order) map[string]rig.Rows {
-		var windows []window
-		for _, o := range slices.SortedFunc(slices.Values(orders), byUserAndTime) {
-			start, end := bounds(o.time)
-			if n := len(windows); n == 0 || windows[n-1].user != o.user || !takes(windows[n-1], o) {
-				windows = append(windows, window{user: o.user, start: start})
-			}
-			w := &windows[len(windows)-1]
-			w.orders, w.total, w.lastID, w.end = w.orders+1, w.total+o.amount, max(w.lastID, o.id), end
-		}
-		return map[string]rig.Rows{"windows": windowRows(windows), "totals": regionRows(windows)}
+func windowed(name string, a assigner) Query {
+	batch := func(onTime, late []order) map[string]rig.Rows {
+		windows := a.windows(onTime)
+		return map[string]rig.Rows{"windows": windowRows(windows), "totals": regionRows(windows), "late": orderRows(late)}
 	}
 	return Query{
-		Name: name, WindowLog: "changelog-1-0", file: fmt.Sprintf(windowsByUser, assigner),
+		Name: name, WindowLog: "changelog-1-0", file: fmt.Sprintf(windowsByUser, a.yaml),
 		batch: batch, eventTime: true, burstEvery: 100 * time.Millisecond,
 	}
 }
 
 func byUserAndTime(a, b order) int {
 	return cmp.Or(cmp.Compare(a.user, b.user), cmp.Compare(a.time, b.time))
+}
+
+func orderRows(orders []order) rig.Rows {
+	rows := rig.Rows{}
+	for _, o := range orders {
+		rows.Add(o.row())
+	}
+	return rows
 }
 
 func windowRows(windows []window) rig.Rows {
@@ -148,7 +177,7 @@ steps:
 sinks:
   - {topic: $NAME-totals, changelog: retract}
 `,
-	batch: func(orders []order) map[string]rig.Rows {
+	batch: func(orders, _ []order) map[string]rig.Rows {
 		var count, total [users]int64
 		for _, o := range orders {
 			count[o.user]++

@@ -11,7 +11,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"math/rand/v2"
+	"slices"
 	"sync"
 	"time"
 
@@ -26,83 +28,112 @@ const (
 	firstTime  = 1_704_067_200_000 // 2024-01-01
 	timeStep   = 20                // ms of event time between orders
 	straggling = 4000              // ms; less than allowed_lateness
+
+	ordersTopic  = "in"
+	refundsTopic = "refunds"
 )
 
+// An order with a negative amount is a refund.
 type order struct {
 	id, user     int
 	amount, time int64
 }
 
-func (o order) json() string {
+// value is the order as a record of its topic.
+func (o order) value(topic string) string {
+	if topic == refundsTopic {
+		return fmt.Sprintf(`{"number":%d,"customer":{"id":%d},"cents":%d,"at":%d}`, o.id, o.user, -o.amount, 1000*o.time)
+	}
+	return o.row()
+}
+
+func (o order) row() string {
 	return fmt.Sprintf(`{"id":%d,"user":%d,"region":%d,"amount":%d,"ts":%q}`, o.id, o.user, o.user%regions, o.amount, timestamp(o.time))
 }
 
 func timestamp(ms int64) string { return time.UnixMilli(ms).UTC().Format("2006-01-02T15:04:05.000Z") }
 
-// A Stream is the input of one pipeline, in its topic "in".
+// A Stream is the input of one pipeline, in its topic "in" and perhaps in "refunds".
 type Stream struct {
 	p          *rig.Pipeline
 	query      Query
-	partitions int
+	partitions map[string]int // by source topic
 	tables     map[string]*rig.Table
 	flowing    sync.WaitGroup
 	stopped    context.Context
 	stop       context.CancelFunc
 
-	mu         sync.Mutex // Holding it pauses the flow.
-	random     *rand.Rand
-	lastID     int
-	now        int64
-	primed     bool // Every task's watermark has passed firstTime.
-	counted    []order
-	late, dead rig.Rows
-	err        error
+	mu      sync.Mutex // Holding it pauses the flow.
+	random  *rand.Rand
+	lastID  int
+	now     int64
+	primed  bool // Every task's watermark has passed firstTime.
+	counted []order
+	late    []order
+	dead    rig.Rows
+	err     error
 }
 
-// New defines the pipeline, creates its source and writes the first orders.
+// New defines the pipeline, creates its sources and writes the first orders.
 // Start an instance and call Await before Flow, or no order will be late.
 func New(p *rig.Pipeline, query Query, partitions int, seed uint64, moreKeys string) *Stream {
 	p.T.Helper()
-	p.CreateTopic("in", partitions)
 	p.Define(query.file + moreKeys)
 	s := &Stream{
-		p: p, query: query, partitions: partitions, tables: map[string]*rig.Table{},
-		random: rand.New(rand.NewPCG(seed, 0)), now: firstTime, late: rig.Rows{}, dead: rig.Rows{},
+		p: p, query: query, partitions: map[string]int{ordersTopic: partitions}, tables: map[string]*rig.Table{},
+		random: rand.New(rand.NewPCG(seed, 0)), now: firstTime, dead: rig.Rows{},
+	}
+	if query.refunds {
+		s.partitions[refundsTopic] = 2
+	}
+	for topic, count := range s.partitions {
+		p.CreateTopic(topic, count)
 	}
 	s.stopped, s.stop = context.WithCancel(context.Background())
 	rig.Must(p.T, s.send(5*users))
 	return s
 }
 
+// Topics are those that the pipeline reads.
+func (s *Stream) Topics() []string { return slices.Sorted(maps.Keys(s.partitions)) }
+
 func (s *Stream) send(n int) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	records := make([]*kgo.Record, n)
-	for i := range records {
-		records[i] = s.next()
+	records := map[string][]*kgo.Record{}
+	for range n {
+		topic, record := s.next()
+		records[topic] = append(records[topic], record)
 	}
-	if s.err == nil {
-		s.err = s.p.TryProduce("in", records...)
+	for topic, batch := range records {
+		if s.err == nil {
+			s.err = s.p.TryProduce(topic, batch...)
+		}
 	}
 	return s.err
 }
 
-func (s *Stream) next() *kgo.Record {
+func (s *Stream) next() (topic string, record *kgo.Record) {
 	s.lastID++
 	s.now += timeStep
 	o := order{id: s.lastID, user: s.random.IntN(users), amount: 1 + s.random.Int64N(1<<32), time: s.now}
 	if o.id <= users { // Every user has a window among the first orders.
 		o.user = o.id - 1
 	}
-	partition := s.random.IntN(s.partitions)
-	if s.query.byUser {
-		partition = o.user % s.partitions
+	topic = ordersTopic
+	if s.query.refunds && s.random.IntN(3) == 0 {
+		topic = refundsTopic
+		o.amount = -o.amount
 	}
-	return &kgo.Record{Partition: int32(partition), Value: []byte(s.deal(o))}
+	partition := s.random.IntN(s.partitions[topic])
+	if s.query.byUser {
+		partition = o.user % s.partitions[topic]
+	}
+	return topic, &kgo.Record{Partition: int32(partition), Value: []byte(s.deal(o, topic))}
 }
 
 // deal decides what becomes of an order, and returns its record's value.
-func (s *Stream) deal(o order) string {
+func (s *Stream) deal(o order, topic string) string {
 	switch dice := s.random.IntN(100); {
 	case dice < 2 && o.id > users:
 		cut := fmt.Sprintf(`{"id":%d,"user":`, o.id)
@@ -110,13 +141,13 @@ func (s *Stream) deal(o order) string {
 		return cut
 	case dice < 5 && s.primed && s.query.eventTime:
 		o.time = firstTime - time.Hour.Milliseconds() - int64(o.id)
-		s.late.Add(o.json())
-		return o.json()
+		s.late = append(s.late, o)
+		return o.value(topic)
 	case dice < 20:
 		o.time -= s.random.Int64N(straggling)
 	}
 	s.counted = append(s.counted, o)
-	return o.json()
+	return o.value(topic)
 }
 
 // Flow writes records in the background, about perSecond of them, until Stop
@@ -147,14 +178,13 @@ func (s *Stream) closeWindows() map[string]rig.Rows {
 	s.p.T.Helper()
 	rig.Must(s.p.T, s.err)
 	s.now += time.Minute.Milliseconds()
-	for partition := range s.partitions {
-		s.p.Send("in", partition, order{user: partition, time: s.now}.json())
+	for topic, count := range s.partitions {
+		for partition := range count {
+			s.p.Send(topic, partition, order{user: partition, time: s.now}.value(topic))
+		}
 	}
-	want := s.query.batch(s.counted)
+	want := s.query.batch(s.counted, s.late)
 	want["dead-letters"] = s.dead
-	if s.query.eventTime {
-		want["late"] = s.late
-	}
 	for topic := range want {
 		if s.tables[topic] == nil {
 			s.tables[topic] = s.p.Table(topic)
