@@ -8,12 +8,14 @@ BIDS ?= 10000000
 WORKLOAD ?= tumbling
 COUNT ?= 1
 FOR ?= 1h
+# The commit of the last release, from whose state `make upgrade` goes on.
+LAST_RELEASE ?= 7537b42
 
 GOLANGCI_LINT ?= go run github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.12.2
-TAGS := browser,faults,invariants,chaos,soak,debezium,deploy,install,interop
+TAGS := browser,faults,invariants,chaos,upgrade,soak,debezium,deploy,install,interop
 SOAK := go test -tags soak -count=1 -timeout 1h -v ./integration/soak -scale $(SCALE) -run
 
-.PHONY: build test lint kafka integration browser chaos debezium soak soak-passthrough soak-restore soak-jump soak-backpressure bench compare
+.PHONY: build test lint kafka integration browser chaos upgrade debezium soak soak-passthrough soak-restore soak-jump soak-backpressure bench compare
 
 build:
 	CGO_ENABLED=0 go build -o bin/processor ./cmd/processor
@@ -39,6 +41,9 @@ browser:
 
 chaos:
 	go test -tags chaos -count=1 -timeout 2h -v ./integration/chaos -seed $(SEED) -faults $(FAULTS) -transaction-version $(TRANSACTION_VERSION)
+
+upgrade:
+	go test -tags upgrade -count=1 -timeout 15m ./integration/upgrade -release $(LAST_RELEASE) $(FLAGS)
 
 debezium:
 	go test -tags debezium -count=1 -timeout 20m -v ./integration/debezium

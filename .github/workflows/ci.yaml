@@ -17,7 +17,9 @@ jobs:
     runs-on: ubuntu-24.04
     timeout-minutes: 90
     steps:
+      # The upgrade test builds the last release from the history.
       - uses: actions/checkout@v5
+        with: {fetch-depth: 0}
       - uses: actions/setup-go@v6
         with: {go-version-file: go.mod}
       - uses: actions/setup-java@v5
