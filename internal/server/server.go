@@ -10,13 +10,14 @@ import (
 	"fmt"
 	"net"
 	"net/http"
+	"sync/atomic"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
-	"github.com/mullion/mullion/internal/plan"
+	"github.com/mullion/mullion/internal/plan/manifest"
+	"github.com/mullion/mullion/internal/plan/physical"
 	"github.com/mullion/mullion/internal/runtime"
-	"github.com/mullion/mullion/internal/runtime/cluster"
 	"github.com/mullion/mullion/internal/runtime/metrics"
 	"github.com/mullion/mullion/internal/server/lookup"
 )
@@ -30,47 +31,36 @@ const contentPolicy = "default-src 'none'; script-src 'self'; style-src 'self'; 
 
 // An Instance is what the server shows. Its functions are called concurrently.
 type Instance struct {
-	Plan    *plan.Plan
+	Plan *physical.Plan
+	// Layout has the names of a first run until the instance has read the stored ones.
+	Layout  func() *manifest.Layout
 	Metrics *metrics.Metrics
 	// ID may be empty until the instance has reached Kafka.
 	ID func() string
 	// Ready returns why the instance is not working, or nil.
 	Ready func() error
-	// Survey asks Kafka how the tasks of all instances stand.
-	Survey func(context.Context) ([]Partition, error)
-	LookUp func(context.Context, *lookup.Query) (*lookup.Answer, error)
-}
-
-// A Partition is a task of any instance.
-type Partition struct {
-	cluster.TaskStatus
-	// Blocked is set if it has been read up to a transaction that is still open.
-	Blocked bool `json:"blocked"`
-
-	// The surveyor adds the rest. Behind is set if it has more to read than what has only just come.
-	Behind bool `json:"behind"`
-	// Only this instance's tasks are known to be paused, to be back pressured or to restore.
-	Paused        bool     `json:"paused"`
-	BackPressured bool     `json:"back_pressured"`
-	Restore       *Restore `json:"restore"`
+	// FetchTasks asks Kafka for the status of the tasks of all instances.
+	FetchTasks func(context.Context) ([]Partition, error)
+	LookUp     func(context.Context, *lookup.Query) (*lookup.Answer, error)
 }
 
 // Serve shows an instance at its http.listen, unless that is empty. It is for runtime.Options.Serve.
 func Serve(running *runtime.Instance) (stop func(), err error) {
 	in := Instance{
 		Plan: running.Plan(), Metrics: running.Metrics(), ID: running.ID, Ready: running.Ready,
-		Survey: func(ctx context.Context) ([]Partition, error) { return surveyTasks(ctx, running.Membership()) },
+		Layout:     lastLayout(running),
+		FetchTasks: func(ctx context.Context) ([]Partition, error) { return fetchTasks(ctx, running.Membership()) },
 		LookUp: func(ctx context.Context, q *lookup.Query) (*lookup.Answer, error) {
 			return lookUp(ctx, running.Membership(), running.ID(), q)
 		},
 	}
-	if in.Plan.Config.HTTP.Listen == "" {
+	if in.Plan.Runtime.HTTP.Listen == "" {
 		return func() {}, nil
 	}
-	if _, err := in.Plan.Config.HTTP.ReadToken(); err != nil {
+	if _, err := in.Plan.Runtime.HTTP.ReadToken(); err != nil {
 		return nil, err
 	}
-	listener, err := net.Listen("tcp", in.Plan.Config.HTTP.Listen)
+	listener, err := net.Listen("tcp", in.Plan.Runtime.HTTP.Listen)
 	if err != nil {
 		return nil, fmt.Errorf("cannot serve metrics: %w. Choose another address with --listen or http.listen", err)
 	}
@@ -80,6 +70,18 @@ func Serve(running *runtime.Instance) (stop func(), err error) {
 	go func() { _ = s.Serve(listener) }() // it ends with Close
 	running.Logger().Info("listening", "address", listener.Addr().String())
 	return func() { _ = s.Close() }, nil
+}
+
+// lastLayout returns a function that gives the layout of the instance's session, and between sessions the last one.
+func lastLayout(running *runtime.Instance) func() *manifest.Layout {
+	var last atomic.Pointer[manifest.Layout]
+	last.Store(manifest.New(running.Plan(), manifest.Sizes{}))
+	return func() *manifest.Layout {
+		if m := running.Membership(); m != nil {
+			last.Store(m.View().Layout)
+		}
+		return last.Load()
+	}
 }
 
 func routes(in Instance) http.Handler {
@@ -92,7 +94,9 @@ func routes(in Instance) http.Handler {
 	mux.HandleFunc("GET /readyz", probe(in.Ready))
 	mux.Handle("GET /status", newStatusHandler(in))
 	mux.Handle("GET /state/{step...}", newStateHandler(in))
-	mux.HandleFunc("GET /{$}", func(w http.ResponseWriter, r *http.Request) { http.ServeFileFS(w, r, page, "page/status.html") })
+	mux.HandleFunc("GET /{$}", func(w http.ResponseWriter, r *http.Request) {
+		http.ServeFileFS(w, r, page, "page/status.html")
+	})
 	mux.Handle("GET /page/", http.FileServerFS(page))
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("Content-Security-Policy", contentPolicy)

@@ -27,7 +27,8 @@ type stateHandler struct {
 }
 
 func newStateHandler(in Instance) http.Handler {
-	return promhttp.InstrumentHandlerCounter(in.Metrics.StateQueries, stateHandler{in, make(syncutil.Semaphore, maxQueries)})
+	handler := stateHandler{Instance: in, permits: make(syncutil.Semaphore, maxQueries)}
+	return promhttp.InstrumentHandlerCounter(in.Metrics.StateQueries, handler)
 }
 
 func (h stateHandler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
@@ -36,8 +37,8 @@ func (h stateHandler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		writeJSON(w, http.StatusOK, answer)
 		return
 	}
-	refusal, ok := errors.AsType[*lookup.Error](err)
-	if !ok {
+	refusal, refused := errors.AsType[*lookup.Error](err)
+	if !refused {
 		refusal = lookup.Errorf(http.StatusInternalServerError, "%v", err)
 	}
 	switch refusal.Status {
@@ -64,13 +65,14 @@ func (h stateHandler) answer(r *http.Request) (*lookup.Answer, error) {
 		defer h.permits.Release()
 		return h.LookUp(ctx, query)
 	case <-ctx.Done():
-		return nil, lookup.Errorf(http.StatusServiceUnavailable, "too many queries are waiting, and %d run at once; try again", maxQueries)
+		return nil, lookup.Errorf(http.StatusServiceUnavailable,
+			"too many queries are waiting, and %d run at once; try again", maxQueries)
 	}
 }
 
 // authorize reads a token's file each time, so that replacing it needs no restart.
 func (h stateHandler) authorize(r *http.Request) error {
-	token, err := h.Plan.Config.HTTP.ReadToken()
+	token, err := h.Plan.Runtime.HTTP.ReadToken()
 	scheme, given, _ := strings.Cut(r.Header.Get("Authorization"), " ")
 	switch {
 	case err != nil:
@@ -79,7 +81,8 @@ func (h stateHandler) authorize(r *http.Request) error {
 	case !token.IsSet():
 		return lookup.Errorf(http.StatusNotFound, "state queries are off; set http.token or http.token_file to turn them on")
 	case !strings.EqualFold(scheme, "Bearer"):
-		return lookup.Errorf(http.StatusUnauthorized, "this needs the pipeline's http.token; send the header Authorization: Bearer TOKEN")
+		return lookup.Errorf(http.StatusUnauthorized,
+			"this needs the pipeline's http.token; send the header Authorization: Bearer TOKEN")
 	case subtle.ConstantTimeCompare(digest(given), digest(token.Reveal())) != 1:
 		return lookup.Errorf(http.StatusUnauthorized, "the token is not the pipeline's http.token")
 	}

@@ -7,8 +7,8 @@ import (
 
 	"github.com/dustin/go-humanize"
 
-	"github.com/mullion/mullion/config"
-	"github.com/mullion/mullion/internal/plan"
+	"github.com/mullion/mullion/internal/plan/logical"
+	"github.com/mullion/mullion/internal/plan/physical"
 	"github.com/mullion/mullion/record"
 )
 
@@ -21,24 +21,26 @@ type Wait struct {
 	Partition int32  `json:"partition"`
 }
 
-// explainWaits takes whether partitions holds all the pipeline's, as Kafka has them.
-func explainWaits(steps []plan.Outline, times *config.Time, partitions []Partition, surveyed bool) []Wait {
+// explainWaits gives a sentence for each window step. Unless connected, partitions holds only this instance's.
+func explainWaits(p *physical.Plan, partitions []Partition, connected bool) []Wait {
 	var waits []Wait
-	for _, step := range steps {
+	for step := range p.Steps() {
+		window, isWindow := step.Op.(*logical.Window)
+		if !isWindow {
+			continue
+		}
 		var wait Wait
 		switch {
-		case step.Closing == plan.NoWindows:
-			continue
-		case step.Closing == plan.Never:
+		case !window.Bounded():
 			wait.Sentence = "Count and global windows never close; they emit when their count or trigger fires."
-		case !surveyed:
+		case !connected:
 			wait.Sentence = "No window can close on this instance, because it is not in touch with Kafka; its log has the cause."
-		case step.Closing == plan.ByClock:
-			wait = clockWait(step.Stage, partitions)
+		case window.InEventTime():
+			wait = watermarkWait(p, step.Stage, partitions)
 		default:
-			wait = watermarkWait(step.Stage, times, partitions)
+			wait = clockWait(step.Stage, partitions)
 		}
-		wait.Step = step.ID
+		wait.Step = step.Name
 		waits = append(waits, wait)
 	}
 	if waits == nil {
@@ -47,47 +49,92 @@ func explainWaits(steps []plan.Outline, times *config.Time, partitions []Partiti
 	return waits
 }
 
-func clockWait(stage int, partitions []Partition) Wait {
+func clockWait(stage *physical.Stage, partitions []Partition) Wait {
 	for _, p := range partitions {
-		if p.Stage == stage && (p.Owner == "" || p.Restore != nil) {
-			return p.holds("These windows close by the clock, but some are overdue, because " + p.trouble())
+		if p.stage == stage && (p.Owner == "" || p.Restore != nil) {
+			return p.wait("These windows close by the clock, but some are overdue, because " + p.problem())
 		}
 	}
 	return Wait{Sentence: "These windows are in processing time, so each closes when the clock reaches its end."}
 }
 
-func watermarkWait(stage int, times *config.Time, partitions []Partition) Wait {
-	ofStages := func(from, to int) []Partition {
-		return slices.DeleteFunc(slices.Clone(partitions), func(p Partition) bool { return p.Stage < from || p.Stage > to })
+// watermarkWait finds what holds back a stage's watermark, among the partitions whose rows can reach it.
+func watermarkWait(plan *physical.Plan, stage *physical.Stage, partitions []Partition) Wait {
+	upstream := upstreamStages(stage)
+	own := where(partitions, func(p Partition) bool { return p.stage == stage })
+	sources := where(partitions, func(p Partition) bool { return upstream[p.stage] && p.stage.Source != nil })
+	shuffles := where(partitions, func(p Partition) bool { return upstream[p.stage] && p.stage.Shuffle != nil })
+	if len(own) == 0 || len(sources) == 0 {
+		return Wait{Sentence: "Kafka has yet to list the partitions that feed these windows."}
 	}
-	slowest := slices.MinFunc(ofStages(0, 0), bySlowness)
-	// A shuffle's watermark trails the sources' even when all is well.
-	for _, p := range ofStages(1, stage) {
-		if p.trouble() != "" && p.watermark() < slowest.watermark() {
+
+	open := "No window has closed yet"
+	if lowest := slices.MinFunc(own, byWatermark); lowest.Watermark != nil {
+		open = fmt.Sprintf("Windows that end after %s are still open", record.Timestamp(lowest.watermark()+1))
+	}
+	if stage.Source != nil && len(own) > 1 {
+		open += " in the slowest partition (each closes its own)"
+	}
+
+	slowest := slices.MinFunc(sources, bySlowness)
+	// A shuffle's watermark trails the sources' even when all is well, so it is the cause only if it has a problem.
+	for _, p := range shuffles {
+		if p.problem() != "" && p.watermark() < slowest.watermark() {
 			slowest = p
 		}
 	}
-	open := "No window has closed yet"
-	if lowest := slices.MinFunc(ofStages(stage, stage), byWatermark); lowest.Watermark != nil {
-		open = fmt.Sprintf("Windows that end after %s are still open", record.Timestamp(lowest.watermark()+1))
+	if !slowest.followsOthers() {
+		return slowest.wait(open + ", because " + slowest.cause())
 	}
-	if stage == 0 && len(ofStages(0, 0)) > 1 {
-		open += " in the slowest partition (each closes its own)"
+
+	// Idle partitions follow the active ones of their watermark group, which may feed only other windows.
+	group := plan.WatermarkGroupOf(slowest.stage.Source)
+	aligned := where(partitions, func(p Partition) bool { return slices.Contains(group.Sources, p.stage.Source) })
+	if active := slices.MinFunc(aligned, bySlowness); !active.followsOthers() {
+		return active.wait(open + ", because their partitions are idle and follow another source, where " + active.cause())
 	}
-	if slowest.follows() {
-		return Wait{Sentence: open + ", because " + allIdle(times, slowest) + "."}
-	}
-	return slowest.holds(open + ", because " + cmp.Or(slowest.trouble(), slowest.awaited(times)))
+	return Wait{Sentence: open + ", because " + allIdleCause(plan, slowest) + "."}
 }
 
-func allIdle(times *config.Time, slowest Partition) string {
+// upstreamStages returns a stage and all that send to it, directly or through others.
+func upstreamStages(stage *physical.Stage) map[*physical.Stage]bool {
+	found := map[*physical.Stage]bool{}
+	var visit func(*physical.Stage)
+	visit = func(s *physical.Stage) {
+		if found[s] {
+			return
+		}
+		found[s] = true
+		if s.Shuffle != nil {
+			for _, edge := range s.Shuffle.Edges {
+				visit(edge.From.Stage)
+			}
+		}
+	}
+	visit(stage)
+	return found
+}
+
+func where(partitions []Partition, wanted func(Partition) bool) []Partition {
+	return slices.DeleteFunc(slices.Clone(partitions), func(p Partition) bool { return !wanted(p) })
+}
+
+func allIdleCause(plan *physical.Plan, slowest Partition) string {
+	source := slowest.stage.Source
+	partition, setting := "partition", "source.time.advance_when_idle"
+	if len(plan.Sources) > 1 {
+		partition = "partition that feeds them"
+	}
+	if source.ID != logical.DefaultSource {
+		setting = "advance_when_idle on source " + source.ID
+	}
 	switch {
 	case slowest.Watermark == nil:
-		return "no partition has had a valid record"
-	case times.AdvanceWhenIdle:
-		return "every partition is idle, and advance_when_idle moves event time on only at the clock's pace"
+		return fmt.Sprintf("no %s has had a valid record", partition)
+	case source.Time.AdvanceWhenIdle:
+		return fmt.Sprintf("every %s is idle, and advance_when_idle moves event time on only at the clock's pace", partition)
 	}
-	return "every partition is idle, and only a newer record or source.time.advance_when_idle moves event time on"
+	return fmt.Sprintf("every %s is idle, and only a newer record or %s moves event time on", partition, setting)
 }
 
 func byWatermark(a, b Partition) int { return cmp.Compare(a.watermark(), b.watermark()) }
@@ -95,9 +142,9 @@ func byWatermark(a, b Partition) int { return cmp.Compare(a.watermark(), b.water
 // bySlowness puts first the source partition that the others wait for.
 func bySlowness(a, b Partition) int {
 	return cmp.Or(
-		cmp.Compare(truth(a.follows()), truth(b.follows())),
+		compareBools(a.followsOthers(), b.followsOthers()),
 		byWatermark(a, b),
-		cmp.Compare(truth(a.trouble() == ""), truth(b.trouble() == "")))
+		compareBools(a.problem() == "", b.problem() == ""))
 }
 
 func (p Partition) watermark() int64 {
@@ -107,17 +154,18 @@ func (p Partition) watermark() int64 {
 	return p.Watermark.UnixMilli()
 }
 
-// follows reports whether the partition is idle, and has a task to move it along with the others.
-func (p Partition) follows() bool { return p.Idle && p.trouble() == "" }
+// followsOthers reports whether the partition is idle, and has a task to move it along with the others.
+func (p Partition) followsOthers() bool { return p.Idle && p.problem() == "" }
 
-func (p Partition) holds(sentence string) Wait {
+// wait returns a Wait that names the partition as its cause.
+func (p Partition) wait(sentence string) Wait {
 	return Wait{Sentence: sentence + ".", Topic: p.Topic, Partition: p.Partition}
 }
 
 func (p Partition) name() string { return fmt.Sprintf("%s partition %d", p.Topic, p.Partition) }
 
-// trouble says what keeps the partition from being read to its end, if anything.
-func (p Partition) trouble() string {
+// problem says what keeps the partition from being read to its end, if anything.
+func (p Partition) problem() string {
 	switch {
 	case p.Lag == nil:
 		return p.name() + " cannot be reached"
@@ -129,6 +177,8 @@ func (p Partition) trouble() string {
 		return p.name() + " is about to restore its state"
 	case p.BackPressured:
 		return p.name() + " is back pressured: a later stage has yet to catch up with what it has sent"
+	case p.Behind && p.Paused:
+		return p.name() + " is paused until the slower partitions that it is aligned with catch up"
 	case p.Behind && p.Blocked:
 		return "a producer has a transaction open in " + p.name() + ", and nothing after it can be read"
 	case p.Behind:
@@ -137,23 +187,37 @@ func (p Partition) trouble() string {
 	return ""
 }
 
-// awaited says what a source partition that is read to its end has yet to deliver.
-func (p Partition) awaited(times *config.Time) string {
+// cause says why the partition's watermark is no further. Only a source partition can lack a problem.
+func (p Partition) cause() string {
+	if problem := p.problem(); problem != "" {
+		return problem
+	}
+	times := &p.stage.Source.Time
 	if p.Watermark == nil {
 		return fmt.Sprintf("%s has had no valid record, and is waited for until it has been silent for idle_after (%s)",
-			p.name(), config.Span{Duration: times.IdleAfter})
+			p.name(), logical.Duration(times.IdleAfter))
 	}
-	reached := fmt.Sprintf("event time in %s has reached only %s", p.name(), record.Timestamp(p.watermark()+1+times.OutOfOrder.Milliseconds()))
+
+	newest := p.watermark() + times.OutOfOrder.Milliseconds()
+	setting := "its WATERMARK"
+	if times.Inclusive { // as in YAML, and not in SQL
+		newest++
+		setting = "out_of_order"
+	}
+	reached := fmt.Sprintf("event time in %s has reached only %s", p.name(), record.Timestamp(newest))
 	if times.OutOfOrder == 0 {
 		return reached
 	}
-	return fmt.Sprintf("%s, and out_of_order allows for records %s older", reached, config.Span{Duration: times.OutOfOrder})
+	return fmt.Sprintf("%s, and %s allows for records %s older", reached, setting, logical.Duration(times.OutOfOrder))
 }
 
-// truth orders false before true.
-func truth(b bool) int {
-	if b {
-		return 1
+// compareBools orders false before true.
+func compareBools(a, b bool) int {
+	switch {
+	case a == b:
+		return 0
+	case b:
+		return -1
 	}
-	return 0
+	return 1
 }

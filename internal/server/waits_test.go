@@ -5,22 +5,23 @@ import (
 	"encoding/json"
 	"errors"
 	"net/http/httptest"
+	"slices"
 	"strings"
 	"testing"
 	"testing/synctest"
 	"time"
 
-	"github.com/mullion/mullion/internal/plan"
+	"github.com/mullion/mullion/internal/plan/logical"
+	"github.com/mullion/mullion/internal/plan/manifest"
+	"github.com/mullion/mullion/internal/plan/physical"
 	"github.com/mullion/mullion/internal/runtime/cluster"
 	"github.com/mullion/mullion/internal/runtime/metrics"
 	"github.com/mullion/mullion/internal/testutil/kafkatest"
+	"github.com/mullion/mullion/pipeline/load"
 )
 
 func partition(topic string, index int32, seconds int64, changes ...func(*Partition)) Partition {
 	p := Partition{TaskStatus: cluster.TaskStatus{Topic: topic, Partition: index, Owner: "other", Offset: 10, End: new(int64(10)), Lag: new(int64(0))}}
-	if topic != "in" {
-		p.Stage = 1
-	}
 	if seconds > 0 {
 		p.Watermark = new(time.UnixMilli(seconds*1000 - 1))
 	}
@@ -37,10 +38,15 @@ func lagging(p *Partition)     { p.End, p.Lag = new(int64(5010)), new(int64(5000
 
 func backPressured(p *Partition) { p.BackPressured = true }
 
-func planOf(t *testing.T, step string) *plan.Plan {
+func planOf(t *testing.T, step string) *physical.Plan {
 	t.Helper()
 	file := "name: p\nsource: {topics: [in], fields: {n: int}, time: {out_of_order: 0s}}\nsinks: [{topic: out, changelog: retract}]\nsteps: [" + step + "]"
-	p, err := plan.Load("p.yaml", []byte(file), plan.Functions{})
+	return planOfFile(t, file)
+}
+
+func planOfFile(t *testing.T, file string) *physical.Plan {
+	t.Helper()
+	p, _, err := load.Plan("p.yaml", []byte(file), logical.Functions{})
 	kafkatest.Must(t, err)
 	return p
 }
@@ -50,10 +56,11 @@ const (
 	window    = "{window: {tumbling: 1m, select: {total: sum(n)}}}"
 )
 
-func instanceOf(p *plan.Plan, survey func() ([]Partition, error)) Instance {
+func instanceOf(p *physical.Plan, fetch func() ([]Partition, error)) Instance {
 	return Instance{
 		ID: func() string { return "own" }, Plan: p, Metrics: metrics.New(p), Ready: func() error { return nil },
-		Survey: func(context.Context) ([]Partition, error) { return survey() },
+		Layout:     func() *manifest.Layout { return manifest.New(p, manifest.Sizes{}) },
+		FetchTasks: func(context.Context) ([]Partition, error) { return fetch() },
 	}
 }
 
@@ -104,12 +111,79 @@ func TestWhyAWindowIsOpen(t *testing.T) {
 	}
 }
 
-func TestSurveys(t *testing.T) {
+func TestOnlyWhatIsUpstreamHoldsAWindowBack(t *testing.T) {
+	p := planOfFile(t, `
+name: p
+sources:
+  web: {topics: [web], fields: {n: int}, time: {out_of_order: 1s, idle_after: 1m}}
+  shop: {topics: [shop], fields: {n: int}, time: {out_of_order: 2s, idle_after: 2m}}
+  apart: {topics: [apart], fields: {n: int}, time: {out_of_order: 0s, advance_when_idle: true}}
+  untimed: {topics: [untimed], fields: {n: int}}
+steps:
+  - window: {id: of-web, from: web, tumbling: 1m, select: {total: sum(n)}}
+  - window: {id: of-both, from: [web, shop], tumbling: 1m, select: {total: sum(n)}}
+  - window: {id: of-apart, from: apart, tumbling: 1m, select: {total: sum(n)}}
+sinks: [{topic: out, from: [of-web, of-both, of-apart]}, {topic: copy, from: untimed}]
+`)
+	for name, c := range map[string]struct {
+		changed []Partition
+		// want has a part of the sentence of of-web, of of-both and of of-apart.
+		want [3]string
+	}{
+		"each source has its own out_of_order": {
+			[]Partition{partition("shop", 0, 5)},
+			[3]string{"web partition 0 has reached only 00:10.000Z, and out_of_order allows for records 1s",
+				"shop partition 0 has reached only 00:07.000Z, and out_of_order allows for records 2s", "apart partition 0 has reached"},
+		},
+		"and its own idle_after": {
+			[]Partition{partition("shop", 0, 0)},
+			[3]string{"web partition 0 has reached", "shop partition 0 has had no valid record, and is waited for until it has been silent for idle_after (2m)", "apart"},
+		},
+		"a shuffle of another branch": {
+			[]Partition{partition("p-shuffle-1", 0, 5, lagging)},
+			[3]string{"p-shuffle-1 partition 0, on instance", "has reached only", "apart partition 0 has reached"},
+		},
+		"an idle source follows its group": {
+			[]Partition{partition("web", 0, 9, idle), partition("apart", 0, 9, idle)},
+			[3]string{"idle and follow another source, where event time in shop", "because event time in shop", "only at the clock's pace"},
+		},
+		"a whole group is idle": {
+			[]Partition{partition("web", 0, 8, idle), partition("shop", 0, 9, idle)},
+			[3]string{"advance_when_idle on source web", "every partition that feeds them is idle", "apart partition 0 has reached"},
+		},
+		"alignment": {
+			[]Partition{partition("web", 0, 9, lagging, func(p *Partition) { p.Paused = true }), partition("shop", 0, 5)},
+			[3]string{"web partition 0 is paused", "shop partition 0 has reached", "apart"},
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			partitions := append(c.changed, partition("untimed", 0, 1, unowned))
+			for _, topic := range []string{"web", "shop", "apart", "p-shuffle-1", "p-shuffle-2", "p-shuffle-3"} {
+				if !slices.ContainsFunc(partitions, func(p Partition) bool { return p.Topic == topic }) {
+					partitions = append(partitions, partition(topic, 0, 9))
+				}
+			}
+			status := statusOf(t, newStatusHandler(instanceOf(p, func() ([]Partition, error) { return partitions, nil })))
+			for i, want := range c.want {
+				if got := strings.ReplaceAll(status.Waits[i].Sentence, "1970-01-01T00:", ""); !strings.Contains(got, want) {
+					t.Errorf("%s: got %q, want %q", status.Waits[i].Step, got, want)
+				}
+			}
+			for _, p := range status.Partitions {
+				if p.Topic == "untimed" && p.Watermark != nil {
+					t.Errorf("a watermark that no step reads is shown as %s", p.Watermark)
+				}
+			}
+		})
+	}
+}
+
+func TestFetchesOfTasks(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		var surveys, offset int64
+		var fetches, offset int64
 		var failure error
 		h := newStatusHandler(instanceOf(planOf(t, window), func() ([]Partition, error) {
-			surveys++
+			fetches++
 			source := partition("in", 0, 9, func(p *Partition) { p.Offset, p.End, p.Lag = offset, new(offset+3), new(int64(3)) })
 			return []Partition{source, partition("p-shuffle-1", 0, 5)}, failure
 		}))
@@ -117,22 +191,22 @@ func TestSurveys(t *testing.T) {
 		own.RestoreLeft(200)
 		own.RestoreLeft(50)
 		statusOf(t, h)
-		if got := statusOf(t, h).Waits[0].Sentence; surveys != 1 || !strings.Contains(got, "restoring its state, and is 75% done") {
-			t.Errorf("after %d surveys: %s", surveys, got)
+		if got := statusOf(t, h).Waits[0].Sentence; fetches != 1 || !strings.Contains(got, "restoring its state, and is 75% done") {
+			t.Errorf("after %d fetches: %s", fetches, got)
 		}
 
-		// What has come since the last survey is no backlog.
+		// What has come since the last fetch is no backlog.
 		for _, gain := range []int64{3, 2, 100} {
 			offset += gain
-			time.Sleep(surveyInterval)
+			time.Sleep(fetchInterval)
 			if behind := statusOf(t, h).Partitions[0].Behind; behind != (gain < 3) {
 				t.Errorf("after reading %d of 3, behind is %v", gain, behind)
 			}
 		}
 
 		failure = errors.New("no broker")
-		time.Sleep(surveyInterval)
-		if s := statusOf(t, h); s.Trouble == "" || len(s.Partitions) != 1 || s.Partitions[0].Stage != 1 || s.Partitions[0].Restore.Done != 150 {
+		time.Sleep(fetchInterval)
+		if s := statusOf(t, h); s.Problem == "" || len(s.Partitions) != 1 || s.Partitions[0].Stage != 1 || s.Partitions[0].Restore.Done != 150 {
 			t.Errorf("in an outage: %+v", s)
 		}
 	})

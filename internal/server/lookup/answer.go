@@ -9,6 +9,7 @@ import (
 	"github.com/mullion/mullion/internal/engine"
 	"github.com/mullion/mullion/internal/format"
 	"github.com/mullion/mullion/internal/operator/keyed"
+	"github.com/mullion/mullion/internal/plan/manifest"
 	"github.com/mullion/mullion/record"
 	"github.com/mullion/mullion/statestore"
 	"github.com/mullion/mullion/windowing"
@@ -63,18 +64,24 @@ type Window struct {
 
 // Absent returns the answer for a group that no task has.
 func (q *Query) Absent() *Answer {
-	return &Answer{Step: q.step.ID, Key: format.NewRowWriter(q.step.Key).Append(nil, q.key), Result: []json.RawMessage{}, Windows: []Window{}}
+	return &Answer{
+		Step: q.step.Name, Key: format.NewRowWriter(q.fields).Append(nil, q.key),
+		Result: []json.RawMessage{}, Windows: []Window{},
+	}
 }
 
 // Read answers from a snapshot of a task.
-func (q *Query) Read(ctx context.Context, snapshot *statestore.Store) (*Answer, error) {
-	checkpoint, err := engine.ReadCheckpoint(snapshot)
+func (q *Query) Read(ctx context.Context, layout *manifest.Layout, snapshot *statestore.Store) (*Answer, error) {
+	checkpoint, err := engine.ReadCheckpoint(snapshot, layout, q.step.Stage)
 	if err != nil {
 		return nil, err
 	}
-	w := &writer{Answer: q.Absent(), query: q, room: maxBytes, input: format.NewRowWriter(q.step.Input), output: format.NewRowWriter(q.step.Output)}
+	w := &writer{
+		Answer: q.Absent(), query: q, bytesLeft: maxBytes,
+		input: format.NewRowWriter(q.step.Input().Schema), output: format.NewRowWriter(q.step.Schema),
+	}
 	w.Commit = &Commit{Offset: max(checkpoint.Offset, 0)}
-	if q.plan.Timed() {
+	if layout.Plan.ReadsWatermarkOf(q.step.Stage) {
 		w.Commit.Watermark = timeText(checkpoint.Watermark)
 	}
 	if checkpoint.Flushing {
@@ -82,14 +89,17 @@ func (q *Query) Read(ctx context.Context, snapshot *statestore.Store) (*Answer, 
 	}
 	return w.Answer, q.step.Inspect(keyed.Inspection{
 		Inspection: windowing.Inspection{
-			Region: snapshot.Region(q.step.Region), Watermark: checkpoint.Watermark, Key: record.AppendRow(nil, q.key), After: q.after,
-			Show: w.addWindow,
+			Region: snapshot.Region(layout.Region(q.step)), Watermark: checkpoint.Watermark,
+			Key: record.AppendRow(nil, q.key), After: q.after, Show: w.addWindow,
 			Yield: func() error {
 				snapshot.Trim()
 				return context.Cause(ctx)
 			},
 		},
-		Found:  func(expires int64) { w.Found, w.Expires = true, timeText(expires) },
+		Found: func(expires int64) {
+			w.Found = true
+			w.Expires = timeText(expires)
+		},
 		Result: func(row record.Row) bool { return w.add(&w.Result, &w.Truncated, w.output, row) },
 	})
 }
@@ -99,15 +109,16 @@ type writer struct {
 	*Answer
 	query         *Query
 	input, output *format.RowWriter
-	// room is the bytes that are left. It is negative once a row did not fit.
-	room int
+	// bytesLeft is negative once a row did not fit.
+	bytesLeft int
 }
 
 // add appends a row to a list, or else sets truncated and reports false.
-func (w *writer) add(list *[]json.RawMessage, truncated *bool, as *format.RowWriter, row record.Row) bool {
+func (w *writer) add(list *[]json.RawMessage, truncated *bool, rowWriter *format.RowWriter, row record.Row) bool {
 	if len(*list) < maxRows {
-		text := as.Append(nil, row)
-		if w.room -= len(text); w.room >= 0 {
+		text := rowWriter.Append(nil, row)
+		w.bytesLeft -= len(text)
+		if w.bytesLeft >= 0 {
 			*list = append(*list, text)
 			return true
 		}
@@ -116,10 +127,10 @@ func (w *writer) add(list *[]json.RawMessage, truncated *bool, as *format.RowWri
 	return false
 }
 
-func (w *writer) list(truncated *bool, as *format.RowWriter, rows iter.Seq[record.Row]) []json.RawMessage {
+func (w *writer) list(truncated *bool, rowWriter *format.RowWriter, rows iter.Seq[record.Row]) []json.RawMessage {
 	list := []json.RawMessage{}
 	for row := range rows {
-		if !w.add(&list, truncated, as, row) {
+		if !w.add(&list, truncated, rowWriter, row) {
 			break
 		}
 	}
@@ -130,7 +141,7 @@ func (w *writer) addWindow(held *windowing.Held) bool {
 	w.Found = true
 	window := w.describe(held)
 	// A window that is cut for want of room goes first on the next page instead.
-	if shown := len(w.Windows); shown == maxWindows || shown > 0 && w.room < 0 {
+	if shown := len(w.Windows); shown == maxWindows || shown > 0 && w.bytesLeft < 0 {
 		params := maps.Clone(w.query.params)
 		params.Set(afterName, w.Windows[shown-1].End)
 		w.Next = "?" + params.Encode()

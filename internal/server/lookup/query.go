@@ -10,14 +10,15 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/mullion/mullion/internal/engine"
 	"github.com/mullion/mullion/internal/format"
-	"github.com/mullion/mullion/internal/plan"
+	"github.com/mullion/mullion/internal/plan/logical"
+	"github.com/mullion/mullion/internal/plan/manifest"
+	"github.com/mullion/mullion/internal/plan/physical"
 	"github.com/mullion/mullion/internal/suggest"
 	"github.com/mullion/mullion/record"
 )
 
-// No field's name holds a dot, so the first two cannot clash with one.
+// A field that has one of these names, as a quoted one in SQL can, takes precedence.
 const (
 	nullSuffix = ".null"
 	afterName  = "window_end.after"
@@ -50,21 +51,25 @@ func Errorf(status int, format string, args ...any) *Error {
 
 // A Query asks for one group of one step.
 type Query struct {
-	plan   *plan.Plan
-	step   plan.Outline
-	params url.Values
+	step *physical.Step
+	// fields are those of the step's key, and key their values.
+	fields record.Schema
 	key    record.Row
-	after  int64
+	params url.Values
+	// after leaves out the windows that end by then.
+	after int64
 }
 
 // Parse reads a step's id and the query part of a URL. Its error is an *Error.
-func Parse(p *plan.Plan, id, rawQuery string) (*Query, error) {
+func Parse(p *physical.Plan, id, rawQuery string) (*Query, error) {
 	step, err := findStep(p, id)
 	if err != nil {
 		return nil, err
 	}
-	q := &Query{plan: p, step: step, key: make(record.Row, len(step.Key)), after: record.StartOfTime}
-	if q.params, err = url.ParseQuery(rawQuery); err != nil {
+	fields := step.Key()
+	q := &Query{step: step, fields: fields, key: make(record.Row, len(fields)), after: record.StartOfTime}
+	q.params, err = url.ParseQuery(rawQuery)
+	if err != nil {
 		return nil, q.refuse("the query is malformed: %v; percent-encode each value", err)
 	}
 	given := map[string]bool{}
@@ -78,20 +83,23 @@ func Parse(p *plan.Plan, id, rawQuery string) (*Query, error) {
 		}
 		given[name] = true
 	}
-	if missing := slices.DeleteFunc(step.Key.Names(), func(name string) bool { return given[name] }); len(missing) > 0 {
+	missing := slices.DeleteFunc(fields.Names(), func(name string) bool { return given[name] })
+	if len(missing) > 0 {
 		return nil, q.refuse("the key lacks %s", strings.Join(missing, ", "))
 	}
 	return q, nil
 }
 
-func findStep(p *plan.Plan, id string) (plan.Outline, error) {
+func findStep(p *physical.Plan, id string) (*physical.Step, error) {
 	var ids []string
-	for _, step := range p.Outline() {
-		if step.Inspect != nil && step.ID == id {
-			return step, nil
-		} else if step.Inspect != nil {
-			ids = append(ids, step.ID)
+	for step := range p.Steps() {
+		if step.Inspect == nil {
+			continue
 		}
+		if step.Name == id {
+			return step, nil
+		}
+		ids = append(ids, step.Name)
 	}
 	hint := "choose from " + strings.Join(ids, ", ")
 	if len(ids) == 0 {
@@ -99,60 +107,72 @@ func findStep(p *plan.Plan, id string) (plan.Outline, error) {
 	} else if meant, ok := suggest.Nearest(id, ids); ok {
 		hint = fmt.Sprintf("did you mean %q?", meant)
 	}
-	return plan.Outline{}, Errorf(http.StatusNotFound, "there is no stateful step %s; %s", format.Quote(id), hint)
+	return nil, Errorf(http.StatusNotFound, "there is no stateful step %s; %s", format.Quote(id), hint)
 }
 
 // set takes one parameter, and returns the name of what it gave.
 func (q *Query) set(param, text string) (name string, err error) {
-	if param == afterName && (q.step.Closing == plan.ByWatermark || q.step.Closing == plan.ByClock) {
-		after, err := format.ParseValue(text, record.Type{Kind: record.KindTimestamp})
-		if err != nil {
-			return "", q.refuse("%s: %v", param, err)
+	name, null := param, false
+	if q.fields.Index(param) < 0 {
+		if window, isWindow := q.step.Op.(*logical.Window); isWindow && window.Bounded() && param == afterName {
+			return param, q.setAfter(text)
 		}
-		if !after.IsNull() {
-			q.after = after.Int()
-		}
-		return param, nil
+		name, null = strings.CutSuffix(param, nullSuffix)
 	}
-	name, null := strings.CutSuffix(param, nullSuffix)
-	if name == soleName && len(q.key) == 1 {
-		name = q.step.Key[0].Name
+	if name == soleName && len(q.fields) == 1 {
+		name = q.fields[0].Name
 	}
-	switch i := q.step.Key.Index(name); {
+
+	i := q.fields.Index(name)
+	switch {
 	case i < 0:
 		return "", q.refuse("unknown parameter %s", format.Quote(param))
 	case null && text != "" && text != "true":
 		return "", q.refuse("%s takes no value", param)
-	case !null:
-		if q.key[i], err = format.ParseValue(text, q.step.Key[i].Type); err != nil {
-			return "", q.refuse("%s: %v", name, err)
-		}
+	case null:
+		return name, nil
+	}
+	q.key[i], err = format.ParseValue(text, q.fields[i].Type)
+	if err != nil {
+		return "", q.refuse("%s: %v", name, err)
 	}
 	return name, nil
 }
 
-// refuse ends a complaint with the form that the step's queries have.
+func (q *Query) setAfter(text string) error {
+	after, err := format.ParseValue(text, record.Type{Kind: record.KindTimestamp})
+	if err != nil {
+		return q.refuse("%s: %v", afterName, err)
+	}
+	if !after.IsNull() {
+		q.after = after.Int()
+	}
+	return nil
+}
+
+// refuse ends an error with the form that the step's queries have.
 func (q *Query) refuse(format string, args ...any) error {
-	usage := "has one group, so write /state/" + q.step.ID
+	usage := "has one group, so write /state/" + q.step.Name
 	if len(q.key) > 0 {
 		usage = fmt.Sprintf("takes /state/%s?%s=VALUE, with %s for a null",
-			q.step.ID, strings.Join(q.step.Key.Names(), "=VALUE&"), q.step.Key[0].Name+nullSuffix)
+			q.step.Name, strings.Join(q.fields.Names(), "=VALUE&"), q.fields[0].Name+nullSuffix)
 	}
-	return Errorf(http.StatusBadRequest, "%s. Step %s %s", fmt.Sprintf(format, args...), q.step.ID, usage)
+	return Errorf(http.StatusBadRequest, "%s. Step %s %s", fmt.Sprintf(format, args...), q.step.Name, usage)
 }
 
 // Tasks returns those that may have the group. Behind a shuffle that is one.
 // Before it, the source's producer has chosen a partition in a way of its own.
-func (q *Query) Tasks(layout engine.Layout) []engine.TaskID {
-	tasks := layout.Tasks(q.step.Stage)
-	if q.step.Stage == 0 {
+func (q *Query) Tasks(layout *manifest.Layout) []manifest.TaskID {
+	stage := q.step.Stage
+	tasks := layout.Tasks(stage)
+	if stage.Source != nil {
 		return tasks
 	}
-	// A step stays in its stage only if its key holds the shuffle's fields, untouched.
-	stage := &q.plan.Stages[q.step.Stage]
-	var key []byte
-	for _, field := range stage.Shuffle.Key {
-		key = record.AppendValue(key, q.key[q.step.Key.Index(stage.Steps[0].Input[field].Name)])
+	// The step's key holds all the columns that the shuffle hashed, but may have more, and another order.
+	groupKey := q.step.Op.(logical.Stateful).GroupKey()
+	var hashed []byte
+	for _, column := range q.step.RoutedBy {
+		hashed = record.AppendValue(hashed, q.key[slices.Index(groupKey, column)])
 	}
-	return []engine.TaskID{tasks[engine.PartitionOf(key, len(tasks))]}
+	return []manifest.TaskID{tasks[layout.Shuffle(stage).PartitionOf(hashed)]}
 }

@@ -4,7 +4,7 @@
 export const byId = (id) => /** @type {HTMLElement} */ (document.getElementById(id));
 
 /**
- * The page makes all its elements here, where a string can only become text.
+ * The page makes its elements here, where a string can only become text.
  * @template {keyof HTMLElementTagNameMap} Tag
  * @param {Tag} tag
  * @param {string} className

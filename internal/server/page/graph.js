@@ -1,60 +1,130 @@
 // @ts-check
-/** @import {Status, Totals} from "./status.js" */
-import { count, element } from "./dom.js";
+/** @import {GraphNode, Status, Totals} from "./status.js" */
+/** @import {Slot} from "./layout.js" */
+import { byId, count, element, show } from "./dom.js";
+import { layOut } from "./layout.js";
+import { drawLines } from "./lines.js";
 
 /** @typedef {(totals: Totals) => number|undefined} Counter */
+/** @typedef {{total: number, rate: number}} Reading */
+/** @typedef {(counter: Counter) => Reading} Meter */
+
+/** A graph with more nodes than this side by side gets the whole width of the page. */
+const mostInOneColumn = 2;
+
+const rateFormat = new Intl.NumberFormat("en", {
+  notation: "compact", maximumSignificantDigits: 3, maximumFractionDigits: 1, roundingPriority: "lessPrecision",
+});
 
 /**
- * Returns the levels of the graph, with the rates between two readings.
+ * Draws the graph, with the rates between two statuses.
  * @param {Status} now
  * @param {Status} before
  */
-export function graph(now, before) {
-  const seconds = (Date.parse(now.time) - Date.parse(before.time)) / 1000;
-  /** @param {Counter} counter */
-  const total = (counter) => counter(now.totals) ?? 0;
-  /** @param {Counter} counter */
-  const rate = (counter) => (seconds > 0 ? Math.max(total(counter) - (counter(before.totals) ?? 0), 0) / seconds : 0);
+export function showGraph(now, before) {
+  const read = meter(now, before);
+  // A sink hangs on the node that feeds it, and takes no row.
+  const nodes = now.graph.filter((node) => node.kind !== "sink");
+  const broad = layOut(nodes, Infinity).some((row) => row.filter((slot) => slot.node).length > mostInOneColumn);
+  document.querySelector("main")?.classList.toggle("broad", broad);
 
-  /** @param {Counter} counter */
-  const edge = (counter) => arrow("edge", rate(counter), element("span", "quiet", ` · ${count(total(counter))}`));
-  /** @type {(className: string, topic: string, role: string, counter: Counter) => Element} */
-  const branch = (className, topic, role, counter) =>
-    element("div", `branch ${className}`, arrow("arrow", rate(counter)), node("topic", topic, `${role} · ${count(total(counter))}`));
-  /** @type {(topic: string, role: string) => Element} */
-  const topicNode = (topic, role) => {
-    const partitions = now.partitions.filter((p) => p.topic === topic);
-    const lag = partitions.reduce((sum, p) => sum + (p.lag ?? 0), 0);
-    return node("topic", topic, partitions.some((p) => p.lag !== null) ? `${role} · lag ${count(lag)}` : role);
+  /** @param {GraphNode} node */
+  const output = (node) => {
+    const consumer = nodes.find((to) => to.inputs.includes(node.id));
+    if (!consumer) return null;
+    // A shuffle has no counters of its own, and one consumer.
+    return read((t) => (node.kind === "shuffle" ? t.steps[consumer.id]?.in : t.steps[node.id]?.out));
   };
-  /** @type {(field: "out"|"rejected") => Counter} */
-  const ofSources = (field) => (t) => Object.values(t.sources).reduce((sum, flow) => sum + flow[field], 0);
+  /** @param {Slot} slot */
+  const cell = ({ node }) => (node ? nodeCell(now, node, outlets(now, node, read), output(node)) : element("div", "lane"));
 
-  const levels = [
-    level(now.sources.map((topic) => topicNode(topic, "source")), [
-      branch("rejects", now.dead_letter_topic || "not kept", "bad records", ofSources("rejected")),
-    ]),
-  ];
-  let upstream = ofSources("out");
-  for (const stage of now.stages) {
-    if (stage.shuffle) levels.push(edge(upstream), level([topicNode(stage.shuffle, "shuffle")], []));
-    for (const step of stage.steps) {
-      const branches = step.sinks.map((topic) => branch("", topic, "sink", (t) => t.written[topic]));
-      if (step.rejects_late) branches.push(branch("rejects", now.late_topic || "not kept", "late rows", (t) => t.steps[step.id]?.rejected));
-      levels.push(edge((t) => t.steps[step.id]?.in), level([node("step", step.id, step.caption)], branches));
-      upstream = (t) => t.steps[step.id]?.out;
-    }
-  }
-  return levels;
+  const rows = layOut(nodes, byId("graph").clientWidth);
+  show("rows", rows.map((row, i) => element("div", i > 0 && bends(rows[i - 1], row) ? "row bends" : "row", ...row.map(cell))));
+  drawLines(rows, (node) => (output(node)?.rate ?? 0) > 0);
 }
 
-/** @type {(nodes: Element[], branches: Element[]) => Element} */
-const level = (nodes, branches) => element("div", "level", element("div", "", ...nodes), element("div", "", ...branches));
+/**
+ * Reports whether a line must move sideways between two rows, which takes room.
+ * @param {Slot[]} upper
+ * @param {Slot[]} lower
+ */
+function bends(upper, lower) {
+  const alike = upper.length === lower.length && lower.every((slot, i) => !slot.node === !upper[i].node);
+  return lower.some((slot, i) => slot.above.some((from) => from !== upper[i] || (i > 0 && !alike)));
+}
+
+/**
+ * @param {Status} now
+ * @param {Status} before
+ * @returns {Meter}
+ */
+function meter(now, before) {
+  const seconds = (Date.parse(now.time) - Date.parse(before.time)) / 1000;
+  return (counter) => {
+    const total = counter(now.totals) ?? 0;
+    const gain = Math.max(total - (counter(before.totals) ?? 0), 0);
+    return { total, rate: seconds > 0 ? gain / seconds : 0 };
+  };
+}
+
+/**
+ * All edges that leave a node carry the same rows, so their count stands once, before they part.
+ * @param {Status} status
+ * @param {GraphNode} node
+ * @param {Element[]} outlets
+ * @param {Reading|null} output
+ */
+function nodeCell(status, node, outlets, output) {
+  const parts = [element("div", "body", ...boxes(status, node)), element("div", "outlets", ...outlets)];
+  if (output) parts.push(rate("edge", output, element("span", "quiet", ` · ${count(output.total)}`)));
+  return element("div", "cell", element("div", "", ...parts));
+}
+
+/**
+ * @param {Status} status
+ * @param {GraphNode} node
+ */
+function boxes(status, node) {
+  if (!node.topics) return [box("step", node.name, node.caption ?? "")];
+  const role = node.kind === "source" && node.name !== "source" ? `source ${node.name}` : node.kind;
+  return node.topics.map((topic) => {
+    const partitions = status.partitions.filter((p) => p.topic === topic);
+    const lag = partitions.reduce((sum, p) => sum + (p.lag ?? 0), 0);
+    return box("topic", topic, partitions.some((p) => p.lag !== null) ? `${role} · lag ${count(lag)}` : role);
+  });
+}
+
+/**
+ * Returns the topics to which a node writes: its sinks, and those for what it rejects.
+ * @param {Status} status
+ * @param {GraphNode} node
+ * @param {Meter} read
+ */
+function outlets(status, node, read) {
+  const sinks = status.graph.filter((other) => other.kind === "sink");
+  const all = sinks.filter((sink) => sink.inputs.includes(node.id)).map((sink) => {
+    // Records are counted by topic.
+    const sharing = sinks.filter((other) => other.name === sink.name).length;
+    return outlet("outlet", sink.name, sharing > 1 ? `${sharing} sinks together` : "sink", read((t) => t.written[sink.name]));
+  });
+
+  /** @type {(topic: string, role: string, reading: Reading) => void} */
+  const addRejects = (topic, role, reading) => void all.push(outlet("outlet rejects", topic || "not kept", role, reading));
+  if (node.kind === "source") {
+    const bad = read((t) => node.topics?.reduce((sum, topic) => sum + (t.sources[topic]?.rejected ?? 0), 0));
+    addRejects(status.dead_letter_topic, "bad records", bad);
+  }
+  if (node.rejects_late) addRejects(status.late_topic, "late rows", read((t) => t.steps[node.id]?.rejected));
+  return all;
+}
+
+/** @type {(className: string, topic: string, role: string, reading: Reading) => Element} */
+const outlet = (className, topic, role, reading) =>
+  element("div", className, rate("arrow", reading), box("topic", topic, `${role} · ${count(reading.total)}`));
 
 /** @type {(kind: string, name: string, caption: string) => Element} */
-const node = (kind, name, caption) => element("div", `node ${kind}`, element("b", "", name), element("small", "", caption));
+const box = (kind, name, caption) => element("div", `node ${kind}`, element("b", "", name), element("small", "", caption));
 
-const rateFormat = new Intl.NumberFormat("en", { notation: "compact", maximumSignificantDigits: 3, maximumFractionDigits: 1, roundingPriority: "lessPrecision" });
-
-/** @type {(className: string, rate: number, ...rest: Element[]) => Element} */
-const arrow = (className, rate, ...rest) => element("div", rate > 0 ? `${className} flowing` : className, `${rateFormat.format(rate)}/s`, ...rest);
+/** @type {(className: string, reading: Reading, ...rest: Element[]) => HTMLDivElement} */
+const rate = (className, reading, ...rest) =>
+  element("div", reading.rate > 0 ? `${className} flowing` : className, `${rateFormat.format(reading.rate)}/s`, ...rest);

@@ -1,37 +1,39 @@
 // @ts-check
-/** @import {Status, Step} from "./status.js" */
+/** @import {GraphNode, Status} from "./status.js" */
 import { byId, element } from "./dom.js";
 
 const token = /** @type {HTMLInputElement} */ (byId("token"));
 const chooser = /** @type {HTMLSelectElement} */ (byId("step"));
 
-/** @type {Step[]} */
+/** @type {GraphNode[]} */
 let steps = [];
 /** @type {{name: string, value: HTMLInputElement, isNull: HTMLInputElement}[]} */
 let fields = [];
 let latestQuery = 0;
 
 /** @param {Status} status */
-export function offerQueries(status) {
-  const stateful = status.stages.flatMap((stage) => stage.steps).filter((step) => step.key !== null);
+export function showQueryForm(status) {
+  const stateful = status.graph.filter((node) => node.key);
   byId("query").hidden = !status.queries || stateful.length === 0;
   byId("queries-off").hidden = !byId("query").hidden;
   byId("queries-off").textContent = stateful.length === 0 ? "This pipeline has no groups." : "This is off. Set http.token to turn it on.";
   if (JSON.stringify(stateful) !== JSON.stringify(steps)) {
     steps = stateful;
-    chooser.replaceChildren(...steps.map((step) => element("option", "", step.id)));
+    chooser.replaceChildren(...steps.map((step) => new Option(step.id, step.id)));
     showKey();
   }
 }
 
 function showKey() {
   fields = (steps[chooser.selectedIndex]?.key ?? []).map((name) => {
-    const [value, isNull] = [element("input", ""), element("input", "")];
+    const value = element("input", "");
+    const isNull = element("input", "");
     isNull.type = "checkbox";
     isNull.onchange = () => (value.disabled = isNull.checked);
     return { name, value, isNull };
   });
-  byId("key").replaceChildren(...fields.map((f) => element("span", "", element("label", "", `${f.name} `, f.value), element("label", "quiet", f.isNull, "null"))));
+  byId("key").replaceChildren(...fields.map((f) =>
+    element("span", "", element("label", "", `${f.name} `, f.value), element("label", "quiet", f.isNull, "null"))));
 }
 
 /**
@@ -40,19 +42,24 @@ function showKey() {
  * @param {string} query
  */
 async function ask(path, query) {
-  const mine = ++latestQuery;
-  let text, next = "", ok = false;
+  latestQuery++;
+  const thisQuery = latestQuery;
+  let text = "";
+  let next = "";
+  let ok = false;
   try {
     // A header takes bytes, not characters.
     const bytes = String.fromCharCode(...new TextEncoder().encode(token.value));
     const response = await fetch(path + query, { headers: { Authorization: `Bearer ${bytes}` } });
     const body = await response.text();
     const answer = JSON.parse(body);
-    [text, next, ok] = [answer.error ?? indent(body), answer.next ?? "", response.ok];
+    text = answer.error ?? indent(body);
+    next = answer.next ?? "";
+    ok = response.ok;
   } catch (error) {
     text = `The instance did not answer: ${error}`;
   }
-  if (mine !== latestQuery) return;
+  if (thisQuery !== latestQuery) return;
   Object.assign(byId("answer"), { textContent: text, className: ok ? "" : "warn", hidden: false });
   Object.assign(byId("more"), { hidden: !next, onclick: () => ask(path, next) });
 }
@@ -65,9 +72,21 @@ function indent(json) {
   let depth = 0;
   const newLine = () => "\n" + "  ".repeat(depth);
   return json.replace(/"(?:[^"\\]|\\.)*"|\[\]|\{\}|[[\]{},:]/g, (part) => {
-    if (part === "[" || part === "{") return depth++, part + newLine();
-    if (part === "]" || part === "}") return depth--, newLine() + part;
-    return part === "," ? part + newLine() : part === ":" ? ": " : part;
+    switch (part) {
+      case "[":
+      case "{":
+        depth++;
+        return part + newLine();
+      case "]":
+      case "}":
+        depth--;
+        return newLine() + part;
+      case ",":
+        return part + newLine();
+      case ":":
+        return ": ";
+    }
+    return part;
   });
 }
 

@@ -1,30 +1,31 @@
 // @ts-check
 import { byId, count, element, show } from "./dom.js";
-import { graph } from "./graph.js";
-import { offerQueries } from "./query.js";
+import { showGraph } from "./graph.js";
+import { showQueryForm } from "./query.js";
 
 /**
  * These follow the Go types of the same names.
  * @typedef {{in: number, out: number, rejected: number}} Flow
  * @typedef {{sources: Record<string, Flow>, steps: Record<string, Flow>, written: Record<string, number>,
  *   commits: number, commit_seconds: number}} Totals
- * @typedef {{id: string, caption: string, sinks: string[], rejects_late: boolean, key: string[]|null}} Step
+ * @typedef {{id: string, kind: string, name: string, inputs: string[], stages: number[], topics?: string[],
+ *   caption?: string, rejects_late?: boolean, key?: string[]}} GraphNode
  * @typedef {{step: string, sentence: string, topic: string, partition: number}} Wait
  * @typedef {{topic: string, partition: number, owner: string, offset: number, lag: number|null, watermark: string|null,
  *   idle: boolean, paused: boolean, back_pressured: boolean,
  *   behind: boolean, blocked: boolean, restore: {done: number, size: number}|null}} Partition
- * @typedef {{pipeline: string, instance: string, time: string, trouble: string, queries: boolean, waits: Wait[],
- *   sources: string[], stages: {shuffle: string, steps: Step[]}[], dead_letter_topic: string, late_topic: string,
+ * @typedef {{pipeline: string, instance: string, time: string, problem: string, queries: boolean, waits: Wait[],
+ *   graph: GraphNode[], dead_letter_topic: string, late_topic: string,
  *   totals: Totals, partitions: Partition[]}} Status
  */
 
 const pollMillis = 1000;
 const timeoutMillis = 10000;
-/** Counts move only at commits, so a rate spans several readings. */
-const readingsKept = 6;
+/** Counts move only at commits, so a rate spans several polls. */
+const statusesKept = 6;
 
 /** @type {Status[]} */
-let readings = [];
+let statuses = [];
 
 async function poll() {
   const status = await fetch("status", { signal: AbortSignal.timeout(timeoutMillis) })
@@ -33,18 +34,18 @@ async function poll() {
   setTimeout(poll, pollMillis);
   document.querySelector("main")?.classList.toggle("stale", !status);
   if (!status) {
-    readings = [];
+    statuses = [];
     showHealth("this instance does not answer");
     return;
   }
-  readings = [...readings, status].slice(-readingsKept);
-  render(status, readings[0]);
+  statuses = [...statuses, status].slice(-statusesKept);
+  render(status, statuses[0]);
 }
 
-/** @param {string} trouble */
-function showHealth(trouble) {
-  byId("health").className = trouble ? "badge warn" : "badge";
-  show("health", [element("span", "", trouble || "running")]);
+/** @param {string} problem */
+function showHealth(problem) {
+  byId("health").className = problem ? "badge warn" : "badge";
+  show("health", [element("span", "", problem || "running")]);
 }
 
 /**
@@ -54,19 +55,19 @@ function showHealth(trouble) {
 function render(now, before) {
   document.title = `${now.pipeline} · Mullion`;
   show("pipeline", [element("span", "", now.pipeline)]);
-  showHealth(now.trouble);
-  const held = now.partitions.filter((p) => p.owner && p.owner === now.instance).length;
+  showHealth(now.problem);
+  const tasks = now.partitions.filter((p) => p.owner && p.owner === now.instance).length;
   const commits = now.totals.commits - before.totals.commits;
   const commitMillis = (1000 * (now.totals.commit_seconds - before.totals.commit_seconds)) / commits;
   show("summary", [
     element("span", "", `instance ${now.instance || "–"}`),
-    element("span", "", ` · tasks: ${held}`),
+    element("span", "", ` · tasks: ${tasks}`),
     element("span", "", commits > 0 ? ` · a commit takes ${commitMillis.toFixed(0)} ms` : ""),
   ]);
   show("waits", now.waits.map((wait) => element("p", "", wait.step && element("b", "", wait.step), wait.sentence)));
-  show("graph", graph(now, before));
+  showGraph(now, before);
   show("partitions", now.partitions.map((p) => partitionRow(now, p)));
-  offerQueries(now);
+  showQueryForm(now);
 }
 
 /**
@@ -74,8 +75,8 @@ function render(now, before) {
  * @param {Partition} p
  */
 function partitionRow(status, p) {
-  const culprit = status.waits.some((wait) => wait.topic === p.topic && wait.partition === p.partition);
-  return element("tr", culprit ? "culprit" : "",
+  const slowest = status.waits.some((wait) => wait.topic === p.topic && wait.partition === p.partition);
+  return element("tr", slowest ? "slowest" : "",
     element("td", "", `${p.topic} `, element("b", "", `${p.partition}`)),
     element("td", p.owner === status.instance ? "" : "quiet", p.owner || "–"),
     element("td", "number", count(p.offset)),
@@ -100,4 +101,8 @@ function stateCell(p) {
   return element("td", "quiet", p.idle ? "idle" : "up to date");
 }
 
+addEventListener("resize", () => {
+  const newest = statuses.at(-1);
+  if (newest) showGraph(newest, statuses[0]);
+});
 poll();
