@@ -9,6 +9,7 @@ import (
 	"github.com/mullion/mullion/internal/kafka/meta"
 	"github.com/mullion/mullion/internal/plan/physical"
 	"github.com/mullion/mullion/internal/runtime/cluster"
+	"github.com/mullion/mullion/internal/server/graph"
 )
 
 // A Phase is how far a pipeline is in its life.
@@ -30,6 +31,7 @@ type Status struct {
 	NeedsMigration bool          `json:"needs_migration"`
 	GroupState     string        `json:"group_state"`
 	Instances      []meta.Member `json:"instances"`
+	Graph          graph.Graph   `json:"graph"`
 	// HeldBackBy is the source partition with the lowest watermark; nil if no step waits for one.
 	HeldBackBy *cluster.TaskStatus  `json:"held_back_by"`
 	Tasks      []cluster.TaskStatus `json:"tasks"`
@@ -53,12 +55,14 @@ func ReadStatus(ctx context.Context, p *physical.Plan, logger *slog.Logger) (_ *
 	}
 	s := &Status{
 		Pipeline: p.Runtime.Name, Phase: phaseOf(view), NeedsMigration: view.NeedsMigration(), GroupState: group.State,
-		Instances: append([]meta.Member{}, group.Members...), Tasks: []cluster.TaskStatus{},
+		Instances: append([]meta.Member{}, group.Members...), Graph: graph.Describe(view.Layout),
+		Tasks: []cluster.TaskStatus{},
 	}
 	if s.Phase == New {
 		return s, nil
 	}
-	if s.Tasks, err = c.TaskStatuses(ctx, view.Inputs(), group); err != nil {
+	s.Tasks, err = c.TaskStatuses(ctx, view.Inputs(), group)
+	if err != nil {
 		return nil, err
 	}
 	if p.Timed() && s.Phase == Started {
@@ -79,20 +83,25 @@ func phaseOf(view *cluster.View) Phase {
 	return Flushing
 }
 
-// slowest looks at the sources whose watermark some step reads. It prefers an active partition, since an idle one only follows.
+// slowest returns the source partition with the lowest watermark that some step reads. It prefers an
+// active one, since an idle one only follows the others.
 func slowest(p *physical.Plan, tasks []cluster.TaskStatus) *cluster.TaskStatus {
-	sources := slices.DeleteFunc(slices.Clone(tasks), func(t cluster.TaskStatus) bool {
-		source := p.SourceOf(t.Topic)
-		return !slices.ContainsFunc(p.WatermarkGroups, func(g *physical.WatermarkGroup) bool {
-			return slices.Contains(g.Sources, source)
-		})
-	})
-	return new(slices.MinFunc(sources, func(a, b cluster.TaskStatus) int {
-		if a.Idle != b.Idle && a.Idle {
-			return 1
-		} else if a.Idle != b.Idle {
-			return -1
+	var active, idle []cluster.TaskStatus
+	for _, t := range tasks {
+		if source := p.SourceOf(t.Topic); source == nil || p.WatermarkGroupOf(source) == nil {
+			continue
 		}
+		if t.Idle {
+			idle = append(idle, t)
+		} else {
+			active = append(active, t)
+		}
+	}
+	candidates := active
+	if len(active) == 0 {
+		candidates = idle
+	}
+	return new(slices.MinFunc(candidates, func(a, b cluster.TaskStatus) int {
 		return cmp.Compare(a.WatermarkMillis, b.WatermarkMillis)
 	}))
 }

@@ -10,12 +10,12 @@ import (
 	"github.com/mullion/mullion/internal/runtime/cluster"
 )
 
-// String returns the status as a table, and a sentence on what it waits for.
+// String returns the status as the graph, a table of partitions, and a sentence on what it waits for.
 func (s *Status) String() string {
-	var text strings.Builder
 	if s.Phase == New {
 		return fmt.Sprintf("Pipeline %s has not run yet.\n", s.Pipeline)
 	}
+	var text strings.Builder
 	fmt.Fprintf(&text, "Pipeline %s: %s, group %s\n", s.Pipeline, s.Phase, s.GroupState)
 	if s.NeedsMigration {
 		fmt.Fprintf(&text, "Note: %s.\n", migrationNotice)
@@ -23,21 +23,27 @@ func (s *Status) String() string {
 	for _, m := range s.Instances {
 		fmt.Fprintf(&text, "Instance %s on %s\n", m.Instance, m.Host)
 	}
-	rows := "\nSTAGE\tTOPIC\tPARTITION\tOWNER\tOFFSET\tLAG\tWATERMARK\n"
-	for _, t := range s.Tasks {
+	fmt.Fprintf(&text, "\n%s\n%s", s.Graph, taskTable(s.Tasks))
+	if t := s.HeldBackBy; t != nil {
+		fmt.Fprintf(&text, "\nThe watermark is held back by %s partition %d: %s.\n", t.Topic, t.Partition, holdBackCause(t))
+	}
+	return text.String()
+}
+
+// taskTable has the columns that scripts read.
+func taskTable(tasks []cluster.TaskStatus) string {
+	var text strings.Builder // which never fails
+	table := tabwriter.NewWriter(&text, 0, 0, 2, ' ', 0)
+	_, _ = fmt.Fprintln(table, "STAGE\tTOPIC\tPARTITION\tOWNER\tOFFSET\tLAG\tWATERMARK")
+	for _, t := range tasks {
 		lag := "unreachable"
 		if t.Lag != nil {
 			lag = strconv.FormatInt(*t.Lag, 10)
 		}
-		rows += fmt.Sprintf("%d\t%s\t%d\t%s\t%d\t%s\t%s\n", t.Stage, t.Topic, t.Partition, cmp.Or(t.Owner, "-"), t.Offset,
-			lag, watermarkText(&t))
+		_, _ = fmt.Fprintf(table, "%d\t%s\t%d\t%s\t%d\t%s\t%s\n",
+			t.Stage, t.Topic, t.Partition, cmp.Or(t.Owner, "-"), t.Offset, lag, watermarkText(&t))
 	}
-	table := tabwriter.NewWriter(&text, 0, 0, 2, ' ', 0)
-	_, _ = table.Write([]byte(rows)) // a strings.Builder never fails
 	_ = table.Flush()
-	if t := s.HeldBackBy; t != nil {
-		fmt.Fprintf(&text, "\nThe watermark is held back by %s partition %d: %s.\n", t.Topic, t.Partition, reason(t))
-	}
 	return text.String()
 }
 
@@ -52,7 +58,7 @@ func watermarkText(t *cluster.TaskStatus) string {
 	return text
 }
 
-func reason(t *cluster.TaskStatus) string {
+func holdBackCause(t *cluster.TaskStatus) string {
 	switch {
 	case t.Lag == nil:
 		return "it cannot be reached"

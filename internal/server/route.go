@@ -54,7 +54,7 @@ func unavailable(format string, args ...any) error {
 // candidates returns the tasks that may have a query's group.
 func candidates(m runtime.Membership, q *lookup.Query) (local, elsewhere []kafka.TopicPartition) {
 	ids := q.Tasks(m.View().Layout)
-	for _, input := range m.View().Stage(ids[0].Stage) {
+	for _, input := range m.View().Inputs() {
 		if !slices.Contains(ids, input.Task) {
 			continue
 		}
@@ -70,7 +70,7 @@ func candidates(m runtime.Membership, q *lookup.Query) (local, elsewhere []kafka
 func readTask(ctx context.Context, m runtime.Membership, instance string, p kafka.TopicPartition, q *lookup.Query) (*lookup.Answer, error) {
 	var answer *lookup.Answer
 	err := m.ReadState(ctx, p, func(ctx context.Context, snapshot *statestore.Store) (err error) {
-		answer, err = q.Read(ctx, snapshot)
+		answer, err = q.Read(ctx, m.View().Layout, snapshot)
 		return err
 	})
 	switch {

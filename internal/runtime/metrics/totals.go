@@ -18,11 +18,12 @@ type Totals struct {
 	CommitSeconds float64 `json:"commit_seconds"`
 }
 
-// A Flow counts what passed a source or a step. Rejected are bad records, or late rows.
+// A Flow counts what passed a source or a step. Rejected records or rows went to on_bad_record.
 type Flow struct {
 	In       int64 `json:"in"`
 	Out      int64 `json:"out"`
 	Rejected int64 `json:"rejected"`
+	Late     int64 `json:"late"`
 }
 
 type runningTotals struct {
@@ -56,6 +57,7 @@ func (f Flow) plusStep(t *operator.Counters) Flow {
 	for op := range t.In {
 		f.In, f.Out = f.In+t.In[op], f.Out+t.Out[op]
 	}
-	f.Rejected += t.Late
+	f.Rejected += t.Rejected
+	f.Late += t.Late
 	return f
 }

@@ -113,8 +113,12 @@ function outlets(status, node, read) {
   if (node.kind === "source") {
     const bad = read((t) => node.topics?.reduce((sum, topic) => sum + (t.sources[topic]?.rejected ?? 0), 0));
     addRejects(status.dead_letter_topic, "bad records", bad);
+  } else {
+    // Any step could reject a row, and few ever do.
+    const bad = read((t) => t.steps[node.id]?.rejected);
+    if (bad.total > 0) addRejects(status.dead_letter_topic, "bad rows", bad);
   }
-  if (node.rejects_late) addRejects(status.late_topic, "late rows", read((t) => t.steps[node.id]?.rejected));
+  if (node.rejects_late) addRejects(status.late_topic, "late rows", read((t) => t.steps[node.id]?.late));
   return all;
 }
 

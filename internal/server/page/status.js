@@ -5,7 +5,7 @@ import { showQueryForm } from "./query.js";
 
 /**
  * These follow the Go types of the same names.
- * @typedef {{in: number, out: number, rejected: number}} Flow
+ * @typedef {{in: number, out: number, rejected: number, late: number}} Flow
  * @typedef {{sources: Record<string, Flow>, steps: Record<string, Flow>, written: Record<string, number>,
  *   commits: number, commit_seconds: number}} Totals
  * @typedef {{id: string, kind: string, name: string, inputs: string[], stages: number[], topics?: string[],
