@@ -4,6 +4,7 @@ import (
 	"archive/zip"
 	"encoding/json"
 	"flag"
+	"fmt"
 	"io/fs"
 	"iter"
 	"maps"
@@ -25,32 +26,34 @@ import (
 	"github.com/mullion/mullion/windowing"
 )
 
-var regenerate = flag.Bool("regenerate", false, "write testdata/format-1 anew, in the formats of this code")
+var regenerate = flag.Bool("regenerate", false, "write testdata/format-2 anew, in the formats of this code")
 
 // A fixture is a pipeline that was stopped in the middle of its input. NAME.zip
 // holds its state directory and its topics.
 type fixture struct {
-	name    string
+	name string
+	// format is that of its directory.
+	format  int
 	records int
 	// holds lists, by region and tag, collections that must have entries.
 	holds []string
 }
 
-var fixtures = []fixture{
-	{"combined", 120, []string{"\x01w"}},
-	{"distinct", 120, []string{"\x01\x01"}},
-	{"running", 120, []string{"\x01\x01", "\x01\x02", "\x02\x01", "\x02\x02", "\x00\x03"}},
-	{"table", 120, []string{"\x01\x00", "\x02\x00", "\x03\x01", "\x04\x01", "\x00\x03"}},
-	{"ranking", 120, []string{"\x01\x01", "\x02\x01", "\x00\x03"}},
-	{"leaders", 120, []string{"\x01w", "\x02\x01", "\x03\x01", "\x03\x02"}},
-	{"panes", 120, []string{"\x01p", "\x01l", "\x01e"}},
-	{"pages", 120, []string{"\x01p", "\x01l"}},
-	{"sessions", 120, []string{"\x01w", "\x01e"}},
-	{"rows", 120, []string{"\x01w", "\x02w", "\x03w", "\x03e", "\x00\x03"}},
-	{"clock", 120, []string{"\x01w", "\x01t", "\x02c"}},
-	{"firing", 30, []string{"\x01f", "\x01d", "\x01k"}},
-	{"sweep", 600, []string{"\x00\x01"}},
-	{"large", 12, []string{"\x00p", "\x00\x02", "\x00\x04"}},
+var format1 = []fixture{
+	{name: "combined", records: 120, holds: []string{"\x01w"}},
+	{name: "distinct", records: 120, holds: []string{"\x01\x01"}},
+	{name: "running", records: 120, holds: []string{"\x01\x01", "\x01\x02", "\x02\x01", "\x02\x02", "\x00\x03"}},
+	{name: "table", records: 120, holds: []string{"\x01\x00", "\x02\x00", "\x03\x01", "\x04\x01", "\x00\x03"}},
+	{name: "ranking", records: 120, holds: []string{"\x01\x01", "\x02\x01", "\x00\x03"}},
+	{name: "leaders", records: 120, holds: []string{"\x01w", "\x02\x01", "\x03\x01", "\x03\x02"}},
+	{name: "panes", records: 120, holds: []string{"\x01p", "\x01l", "\x01e"}},
+	{name: "pages", records: 120, holds: []string{"\x01p", "\x01l"}},
+	{name: "sessions", records: 120, holds: []string{"\x01w", "\x01e"}},
+	{name: "rows", records: 120, holds: []string{"\x01w", "\x02w", "\x03w", "\x03e", "\x00\x03"}},
+	{name: "clock", records: 120, holds: []string{"\x01w", "\x01t", "\x02c"}},
+	{name: "firing", records: 30, holds: []string{"\x01f", "\x01d", "\x01k"}},
+	{name: "sweep", records: 600, holds: []string{"\x00\x01"}},
+	{name: "large", records: 12, holds: []string{"\x00p", "\x00\x02", "\x00\x04"}},
 }
 
 // topics holds records by topic and partition, at the offsets from 0.
@@ -58,18 +61,64 @@ type topics map[string][][]message
 
 type message struct{ Key, Value []byte }
 
-func TestFormat1(t *testing.T) {
+// format2 has what format 1 could not store. Entries of state are the same in both.
+var format2 = []fixture{
+	{name: "graph", records: 120, holds: []string{"\x01", "\x02"}},
+}
+
+// These fixtures were written by the last release of format 1, and no code can write them again.
+func TestFormat1(t *testing.T) { testFormat(t, 1, format1) }
+
+func TestFormat2(t *testing.T) { testFormat(t, 2, format2) }
+
+func testFormat(t *testing.T, format int, fixtures []fixture) {
 	t.Parallel()
 	for _, f := range fixtures {
+		f.format = format
 		t.Run(f.name, func(t *testing.T) {
 			t.Parallel()
-			if *regenerate {
+			if *regenerate && format == 2 {
 				f.write(t)
 			}
 			t.Run("from Pebble", func(t *testing.T) { f.goOn(t, true) })
 			t.Run("from the changelog", func(t *testing.T) { f.goOn(t, false) })
 		})
 	}
+}
+
+func TestARefusedFileLeavesFormat1AsItWas(t *testing.T) {
+	t.Parallel()
+	f := format1[0]
+	f.format = 1
+	r, p := f.setUp(t)
+	f.load(r, p, true)
+	files := func() map[string]string {
+		contents := map[string]string{}
+		kafkatest.Must(t, filepath.WalkDir(p.Runtime.State.Dir, func(path string, entry fs.DirEntry, err error) error {
+			if err != nil || entry.IsDir() {
+				return err
+			}
+			text, err := os.ReadFile(path)
+			contents[path] = string(text)
+			return err
+		}))
+		return contents
+	}
+	before := files()
+	p.Runtime.Shuffle.Partitions++
+	kafkatest.WantError(t, r.start(p, Options{}).wait(), "shuffle.partitions")
+	if records := r.Committed("p-meta"); len(records) != 1 || !maps.Equal(files(), before) {
+		t.Errorf("the state directory or the meta topic has changed; that has %d records", len(records))
+	}
+}
+
+// layoutOf returns the layout of a fixture, whose source topics have one partition.
+func layoutOf(p *physical.Plan) *manifest.Layout {
+	sizes := manifest.Sizes{Source: map[string]int32{}}
+	for _, topic := range p.SourceTopics() {
+		sizes.Source[topic] = 1
+	}
+	return manifest.New(p, sizes)
 }
 
 // goOn takes the fixture to the end of its input, and expects the output of a run that never stopped.
@@ -82,8 +131,8 @@ func (f fixture) goOn(t *testing.T, withDisk bool) {
 		t.Errorf("%v records were read from the changelog", restored)
 	}
 
-	unbroken, added := replay(t, p, t.TempDir(), stored["in"][0], nil), 0
-	for _, topic := range p.Topics() {
+	unbroken, added := replay(t, p, t.TempDir(), stored, nil), 0
+	for _, topic := range layoutOf(p).Topics() {
 		if topic.Internal() {
 			continue
 		}
@@ -106,7 +155,7 @@ func (f fixture) goOn(t *testing.T, withDisk bool) {
 // setUp gives the fixture a broker from before topic ids, which a new broker could not be made to repeat.
 func (f fixture) setUp(t *testing.T) (*rig, *physical.Plan) {
 	r := &rig{Cluster: kafkatest.New(t, kfake.MaxVersions(kversion.V2_7_0()), kfake.ClusterID("fixture"),
-		kfake.SeedTopics(1, "in")), t: t}
+		kfake.SeedTopics(1, "in", "more")), t: t}
 	r.Functions.Windows = map[string]windowing.FunctionFactory{"numbered": newNumbered}
 	file, err := os.ReadFile(f.path(".yaml"))
 	kafkatest.Must(t, err)
@@ -114,7 +163,7 @@ func (f fixture) setUp(t *testing.T) (*rig, *physical.Plan) {
 }
 
 func (f fixture) path(extension string) string {
-	return filepath.Join("testdata", "format-1", f.name+extension)
+	return filepath.Join("testdata", fmt.Sprint("format-", f.format), f.name+extension)
 }
 
 func (f fixture) load(r *rig, p *physical.Plan, withDisk bool) (stored topics) {
@@ -131,7 +180,7 @@ func (f fixture) load(r *rig, p *physical.Plan, withDisk bool) (stored topics) {
 	kafkatest.Must(r.t, json.Unmarshal(text, &stored))
 
 	var changelogs []message
-	for _, topic := range p.Topics() {
+	for _, topic := range layoutOf(p).Topics() {
 		kafkatest.Must(r.t, r.CreateTopic(topic.Name, int32(len(stored[topic.Name])), topic.Settings))
 		if topic.Role == manifest.ChangelogTopic {
 			changelogs = append(changelogs, slices.Concat(stored[topic.Name]...)...)
@@ -156,8 +205,7 @@ func (f fixture) load(r *rig, p *physical.Plan, withDisk bool) (stored topics) {
 func lacking(changelog []message, collections []string) []string {
 	return slices.DeleteFunc(slices.Clone(collections), func(prefix string) bool {
 		return slices.ContainsFunc(changelog, func(m message) bool {
-			return m.Value != nil &&
-				strings.HasPrefix(string(m.Key), prefix)
+			return m.Value != nil && strings.HasPrefix(string(m.Key), prefix)
 		})
 	})
 }

@@ -17,13 +17,14 @@ import (
 	"github.com/mullion/mullion/internal/engine"
 	"github.com/mullion/mullion/internal/kafka"
 	"github.com/mullion/mullion/internal/kafka/meta"
+	"github.com/mullion/mullion/internal/operator"
+	"github.com/mullion/mullion/internal/plan/manifest"
 	"github.com/mullion/mullion/internal/plan/physical"
 	"github.com/mullion/mullion/internal/runtime/cluster"
 	"github.com/mullion/mullion/internal/runtime/restore"
 	"github.com/mullion/mullion/internal/runtime/statedir"
 	"github.com/mullion/mullion/internal/testutil/kafkatest"
 	"github.com/mullion/mullion/statestore"
-	"github.com/mullion/mullion/windowing"
 )
 
 var discard = slog.New(slog.DiscardHandler)
@@ -43,8 +44,12 @@ func (f fixture) write(t *testing.T) {
 	dir, err := statedir.Open(filepath.Join(root, "state"), p.Runtime.Name)
 	kafkatest.Must(t, err)
 	kafkatest.Must(t, errors.Join(dir.Claim(c.ID()), dir.Close()))
-	stored := replay(t, p, dir.Store(), f.input(), &breaks{holds: f.holds, logID: view.LogID(&meta.Topic{})})
-	stored[p.MetaTopic()][0] = r.messages(p.MetaTopic())
+	input := topics{}
+	for i, topic := range p.SourceTopics() {
+		input[topic] = [][]message{f.input(uint64(i))}
+	}
+	stored := replay(t, p, dir.Store(), input, &breaks{holds: f.holds, logID: view.LogID(&meta.Topic{})})
+	stored[manifest.MetaTopicOf(p.Runtime.Name)][0] = r.messages(manifest.MetaTopicOf(p.Runtime.Name))
 	// Opening moves Pebble's log into tables.
 	db, err := statestore.Open(dir.Store(), statestore.Options{Memory: 64 << 20})
 	kafkatest.Must(t, err)
@@ -60,14 +65,16 @@ func (f fixture) write(t *testing.T) {
 }
 
 // input has a record a second. Some are out of order, late or tombstones.
-func (f fixture) input() []message {
-	random, input := rand.New(rand.NewPCG(1, 1)), make([]message, f.records)
+func (f fixture) input(seed uint64) []message {
+	random, input := rand.New(rand.NewPCG(1, 1+seed)), make([]message, f.records)
 	for i := range input {
 		delay := []int{0, 0, 0, 0, 0, 1, 5, 40}[random.IntN(8)]
 		input[i].Key = fmt.Append(nil, "k", random.IntN(30))
 		if i%17 != 16 {
-			input[i].Value = fmt.Appendf(nil, `{"g":"g%d","h":"h%d","n":%d,"x":%.1f,"d":%.2f,"ts":%d}`,
-				random.IntN(4), random.IntN(4), random.IntN(12)-2, 100*random.Float64(), 100*random.Float64(), day+int64(i-delay)*1000)
+			input[i].Value = fmt.Appendf(nil, `{"g":"g%d","h":"h%d","n":%d,"x":%.1f,"d":%.2f,"ts":%d,`+
+				`"tags":["t%d"],"at":{"x":0.5,"d":%[7]d.25}}`,
+				random.IntN(4), random.IntN(4), random.IntN(12)-2, 100*random.Float64(), 100*random.Float64(),
+				day+int64(i-delay)*1000, i)
 		}
 	}
 	return input
@@ -82,24 +89,29 @@ type breaks struct {
 
 // replay runs the tasks one after another with no broker, which lets it stop
 // them at the same point each time. With no breaks it ends with a flush.
-func replay(t *testing.T, p *physical.Plan, dir string, input []message, b *breaks) topics {
+func replay(t *testing.T, p *physical.Plan, dir string, input topics, b *breaks) topics {
 	db, err := statestore.Open(dir, statestore.Options{Memory: 64 << 20})
 	kafkatest.Must(t, err)
-	layout, all := engine.NewLayout(p, []int32{1}), topics{"in": {input}}
-	for _, topic := range p.Topics() {
-		all[topic.Name] = make([][]message, max(layout.Shuffles[topic.Stage], 1))
+	layout := layoutOf(p)
+	all := topics{}
+	for _, topic := range p.SourceTopics() {
+		all[topic] = input[topic]
 	}
-	for stage := range p.Stages {
+	for _, topic := range layout.Topics() {
+		all[topic.Name] = make([][]message, max(topic.Partitions, 1))
+	}
+	for _, stage := range p.Stages {
 		for _, id := range layout.Tasks(stage) {
-			r := &replayer{t: t, plan: p, topics: all, breaks: b, input: input,
-				changelog: &all[p.ChangelogTopic(stage, 0)][id.Partition], stage: stage}
-			if stage > 0 {
-				r.input = all[p.Stages[stage].Shuffle.Topic][id.Partition]
+			r := &replayer{
+				t: t, layout: layout, topics: all, breaks: b, stage: stage,
+				input:     all[layout.InputTopic(id)][id.Partition],
+				changelog: &all[layout.ChangelogTopic(id)][id.Partition],
 			}
 			store, err := db.Store(id.Store())
 			kafkatest.Must(t, err)
 			r.task, err = engine.NewTask(engine.Options{
-				Plan: p, Layout: layout, ID: id, Store: store, Yield: r.yield, Logger: discard, Metrics: func(string) windowing.Metrics { return nil },
+				Layout: layout, ID: id, Store: store, Yield: r.yield, Logger: discard,
+				Metrics: func(string) operator.Metrics { return nil },
 			})
 			kafkatest.Must(t, err)
 			if err := r.run(); !errors.Is(err, ErrStopped) {
@@ -116,10 +128,10 @@ func replay(t *testing.T, p *physical.Plan, dir string, input []message, b *brea
 // A replayer is one task of a replay.
 type replayer struct {
 	t         *testing.T
-	plan      *physical.Plan
+	layout    *manifest.Layout
 	topics    topics
 	breaks    *breaks
-	stage     int
+	stage     *physical.Stage
 	input     []message
 	changelog *[]message
 	task      *engine.Task
@@ -135,7 +147,7 @@ func (r *replayer) run() error {
 		if err := r.task.Tick(day + int64(offset)*1000); err != nil {
 			return err
 		}
-		r.due = offset >= len(r.input)*2/3 || r.stage > 0 && offset >= len(r.input)/2
+		r.due = offset >= len(r.input)*2/3 || r.stage.Source == nil && offset >= len(r.input)/2
 		if err := r.task.Process(&in); err != nil {
 			return err
 		}
@@ -143,7 +155,7 @@ func (r *replayer) run() error {
 	if r.breaks != nil {
 		return nil
 	}
-	if err := r.task.Tick(time.Now().UnixMilli()); err != nil || r.stage > 0 {
+	if err := r.task.Tick(time.Now().UnixMilli()); err != nil || r.stage.Source == nil {
 		return err
 	}
 	return r.task.Flush()
@@ -154,11 +166,12 @@ func (r *replayer) yield(bool) error {
 	if r.breaks == nil {
 		return nil
 	}
-	if r.yields++; r.due || r.yields%8 == 0 {
+	r.yields++
+	if r.due || r.yields%8 == 0 {
 		r.commit()
 	}
-	if last := r.stage == len(r.plan.Stages)-1; !r.due || last &&
-		slices.ContainsFunc(lacking(*r.changelog, r.breaks.holds), r.owns) {
+	last := r.stage.Index == len(r.layout.Plan.Stages)-1
+	if !r.due || last && slices.ContainsFunc(lacking(*r.changelog, r.breaks.holds), r.owns) {
 		return nil
 	}
 	return ErrStopped
@@ -166,8 +179,7 @@ func (r *replayer) yield(bool) error {
 
 func (r *replayer) owns(collection string) bool {
 	region := int(collection[0])
-	return region == 0 || slices.ContainsFunc(r.plan.Stages[r.stage].Steps,
-		func(s plan.Step) bool { return s.Region == region })
+	return region == 0 || slices.ContainsFunc(r.stage.Steps, func(s *physical.Step) bool { return r.layout.Region(s) == region })
 }
 
 func (r *replayer) commit() {
@@ -176,7 +188,7 @@ func (r *replayer) commit() {
 	if changeset == nil {
 		return
 	}
-	for _, m := range slices.Concat(changeset.Messages, engine.Frames(r.plan, []*engine.Changeset{changeset})) {
+	for _, m := range slices.Concat(changeset.Messages, engine.Frames([]*engine.Changeset{changeset})) {
 		partition := &r.topics[m.Topic][max(m.Partition, 0)]
 		*partition = append(*partition, message{m.Key, m.Value})
 	}

@@ -89,7 +89,7 @@ steps:
 	r.awaitResults(2)
 }
 
-// A small compressed record can hold a key that no changelog record could. Its row is a bad record.
+// A small compressed record can hold a key that no changelog record could. Such a record is a bad one.
 func TestAHugeKeyStopsNothing(t *testing.T) {
 	r := newRig(t)
 	const file = head + `
@@ -99,16 +99,17 @@ steps:
 `
 	huge := strings.Repeat("x", 8_400_000)
 	r.Produce("in", 0, `{"op":"+I","user":"zoe"}`)
-	for _, step := range []struct{ op, user, want string }{
-		{"+I", huge, `"least":3}`},
-		{"-D", huge, `"least":3}`},
-	} {
-		r.sendLarge(fmt.Sprintf(`{"op":%q,"user":"%s"}`, step.op, step.user), kgo.Lz4Compression())
+	for i, op := range []string{"+I", "-D"} {
+		r.sendLarge(fmt.Sprintf(`{"op":%q,"user":"%s"}`, op, huge), kgo.Lz4Compression())
 		onEmptyDisk := r.Plan(file)
-		onEmptyDisk.Runtime.State.Memory, onEmptyDisk.Runtime.CommitInterval = 512<<20, time.Hour
+		onEmptyDisk.Runtime.State.Memory = 512 << 20
+		onEmptyDisk.Runtime.CommitInterval = time.Hour
 		r.runToEnd(onEmptyDisk)
-		if out := r.Committed("out"); len(out) == 0 || !strings.HasSuffix(out[len(out)-1], step.want) {
-			t.Fatalf("got %q, want %s at the end", out, step.want)
+		if out := r.Committed("out"); len(out) == 0 || !strings.HasSuffix(out[len(out)-1], `"least":3}`) {
+			t.Fatalf("got %q, want the result of the small record at the end", out)
+		}
+		if dead := r.Committed("p-dead-letters"); len(dead) != i+1 {
+			t.Fatalf("after %s there are %d dead letters", op, len(dead))
 		}
 	}
 }
@@ -129,8 +130,8 @@ func TestANewerCheckpointIsRefused(t *testing.T) {
 	r.send(1)
 	r.runToEnd(r.Plan(copying))
 	const wholeValueAndTwoCounters = "\x00\x00\x00"
-	r.ProduceRecords("p-changelog-0-0", 0, kgo.KeyStringRecord("\x00\x00", wholeValueAndTwoCounters+"\x02"))
+	r.ProduceRecords("p-changelog-0-0", 0, kgo.KeyStringRecord("\x00\x00", wholeValueAndTwoCounters+"\x03"))
 	r.Produce("in", 0, `{"user":"later"}`)
-	kafkatest.WantError(t, r.start(r.Plan(copying), Options{}).wait(), "in[0]", "newer format", "version 2", "Run the release")
+	kafkatest.WantError(t, r.start(r.Plan(copying), Options{}).wait(), "in[0]", "newer format", "version 3", "Run the release")
 	r.awaitResults(2)
 }

@@ -3,7 +3,6 @@ package cluster
 import (
 	"cmp"
 	"encoding/base64"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -19,6 +18,7 @@ import (
 
 	"github.com/mullion/mullion/internal/kafka"
 	"github.com/mullion/mullion/internal/kafka/meta"
+	"github.com/mullion/mullion/internal/plan/logical"
 	"github.com/mullion/mullion/internal/testutil/kafkatest"
 )
 
@@ -116,7 +116,7 @@ func TestStartAtATime(t *testing.T) {
 	r.ProduceRecords("in", 0, at(2020), at(2022), at(2023))
 	r.ProduceRecords("in", 1, at(2019), at(2020))
 	v := r.establish(strings.Replace(file, "topics: [in],", `topics: [in], start: "2021-01-01T00:00:00Z",`, 1))
-	if got := v.Identity.Sources[0].Start; !slices.Equal(got, []int64{1, 2}) {
+	if got := v.Identity.Sources["in"].Start; !slices.Equal(got, []int64{1, 2}) {
 		t.Errorf("starts at %v", got)
 	}
 }
@@ -138,10 +138,10 @@ func TestRefusals(t *testing.T) {
 			want: "p-shuffle-1 was deleted and recreated"},
 		"meta that expires": {harm: func(r rig) { r.recreate("p-meta", "compact,delete") },
 			want: "cleanup.policy=compact,delete"},
-		"newer meta record": {harm: func(r rig) { r.write("p-meta", "plan", `{"version":2}`) },
-			want: "version 2, which is newer"},
+		"newer meta record": {harm: func(r rig) { r.write("p-meta", "plan", `{"version":3}`) },
+			want: "version 3, which is newer"},
 		"foreign meta record": {harm: func(r rig) { r.write("p-meta", "k", "hello") }, want: "Mullion did not write"},
-		"newer offset":        {harm: func(r rig) { r.commit(`{"mullion":2}`, 0) }, want: "version 2, which is newer"},
+		"newer offset":        {harm: func(r rig) { r.commit(`{"mullion":3}`, 0) }, want: "version 3, which is newer"},
 		"unfinished flush": {harm: func(r rig) { r.write("p-meta", flushKey, `{"version":1}`) },
 			want: "--stop-at-end --flush"},
 		"finished flush": {harm: func(r rig) { r.write("p-meta", flushKey, `{"version":1,"done":true}`) },
@@ -208,17 +208,103 @@ func TestAnOffsetThatAnotherOwnerHasPassedIsNoRefusal(t *testing.T) {
 	}
 }
 
-// The records are as version 1 wrote them, apart from the ids and the plan of this test's pipeline.
-func TestReadsFormatVersion1(t *testing.T) {
-	r := newRig(t)
+// version1 gives the cluster the topics and the identity that format 1 stored for file.
+func (r rig) version1() {
 	was := r.establish(file)
-	fingerprint, err := json.Marshal(was.Identity.Fingerprint)
-	kafkatest.Must(t, err)
 	r.recreate("p-meta", "compact")
 	id := func(topic string) string { return base64.StdEncoding.EncodeToString(was.Topics[topic].ID[:]) }
-	r.write("p-meta", "identity/A", fmt.Sprintf(`{"version":1,"id":"A","fingerprint":%s,"sources":[{"name":"in","id":%q,"start":[3,4]}],`+
-		`"internal":{"p-changelog-0-0":%q,"p-changelog-1-0":%q,"p-shuffle-1":%q},"shuffles":[0,2]}`,
-		fingerprint, id("in"), id("p-changelog-0-0"), id("p-changelog-1-0"), id("p-shuffle-1")))
+	r.write("p-meta", "identity/A", fmt.Sprintf(
+		`{"version":1,"id":"A","fingerprint":%s,"sources":[{"name":"in","id":%q,"start":[3,4]}],`+
+			`"internal":{"p-changelog-0-0":%q,"p-changelog-1-0":%q,"p-shuffle-1":%q},"shuffles":[0,2]}`,
+		fingerprintVersion1, id("in"), id("p-changelog-0-0"), id("p-changelog-1-0"), id("p-shuffle-1")))
+}
+
+const fingerprintVersion1 = `{"version":1,"parts":[` +
+	`{"id":"source","kind":"source","settings":{"changelog":"append","topics":"[in]"}},` +
+	`{"id":"aggregate-1","kind":"aggregate","settings":{"combining before the shuffle":"on","group_by":"[user]",` +
+	`"input fields":"[user string]","select.n":"count()","shuffle":"by [user]","the order of select":"[n]"}}]}`
+
+func TestRacingMigrationsAdoptOneManifestAndNothingElseMigrates(t *testing.T) {
+	r := newRig(t)
+	r.version1()
+	_, err := r.connect(strings.Replace(file, "count()", "max(user)", 1)).Inspect(t.Context())
+	kafkatest.WantError(t, err, "aggregate-1")
+	first, second := r.connect(file), r.connect(file)
+	resources, err := first.Resources(t.Context())
+	kafkatest.Must(t, err)
+	slow := r.inspect(second)
+	if !slow.NeedsMigration() || len(resources.Topics) != 4 || len(r.Committed("p-meta")) != 1 {
+		t.Fatalf("before a run, the meta topic has %q, and a reset would delete %v", r.Committed("p-meta"), resources)
+	}
+
+	migrated, err := first.Establish(t.Context(), r.inspect(first))
+	kafkatest.Must(t, err)
+	slow.Layout.Manifest.Next.Region = 99 // which marks the record that comes second
+	kafkatest.Must(t, second.migrate(t.Context(), slow))
+	r.Compact()
+	for _, v := range []*View{migrated, r.inspect(second)} {
+		if v.NeedsMigration() || v.Identity.ID != "A" || v.Inputs()[1].Start != 4 || v.Layout.Manifest.Next.Region == 99 {
+			t.Errorf("got %+v", v.Identity)
+		}
+	}
+}
+
+func TestAProposalThatLosesToTheLastReleaseMigratesTheWinner(t *testing.T) {
+	r := newRig(t)
+	c := r.connect(file)
+	unused := r.inspect(c)
+	r.version1()
+	v, err := c.Establish(t.Context(), unused)
+	kafkatest.Must(t, err)
+	if v.NeedsMigration() || v.Identity.ID != "A" || v.Inputs()[1].Start != 4 {
+		t.Errorf("got %+v", v.Identity)
+	}
+}
+
+func TestOffsetMetadata(t *testing.T) {
+	const want = `{"mullion":2,"watermark":7,"changelog":12,"idle_at":-1,"generation":1}`
+	if got := (Progress{Offset: 5, Watermark: 7, Changelog: 12, IdleAt: NotIdle, Generation: 1}).Metadata(); got != want {
+		t.Errorf("got %s, want %s", got, want)
+	}
+}
+
+func TestStartAtAGroupsOffsets(t *testing.T) {
+	t.Parallel()
+	for name, c := range map[string]struct {
+		start   logical.Start
+		deleted int64
+		want    []int64
+		refusal string
+	}{
+		"the pipeline's own name": {start: logical.Start{Group: "p"}, want: []int64{2, 0}},
+		"or else the latest":      {start: logical.Start{Group: "p", Latest: true}, want: []int64{2, 1}},
+		"a group that is not":     {start: logical.Start{Group: "other"}, want: []int64{0, 0}},
+		"aged out":                {start: logical.Start{Group: "p"}, deleted: 3, refusal: "group p is at offset 2 of in[0]"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			r := newRig(t)
+			r.Produce("in", 0, "a", "b", "c")
+			r.Produce("in", 1, "a")
+			r.commit("", 2)
+			kafkatest.Must(t, r.DeleteRecords("in", 0, c.deleted))
+			cluster := r.connect(file)
+			cluster.plan.Sources[0].Start = c.start
+			v, err := cluster.Establish(t.Context(), r.inspect(cluster))
+			if c.refusal != "" {
+				kafkatest.WantError(t, err, c.refusal)
+				return
+			}
+			kafkatest.Must(t, err)
+			if got := v.Identity.Sources["in"].Start; !slices.Equal(got, c.want) {
+				t.Errorf("starts at %v, want %v", got, c.want)
+			}
+		})
+	}
+}
+
+func TestReadsFormatVersion1(t *testing.T) {
+	r := newRig(t)
+	r.version1()
 	r.write("p-meta", "flush", `{"version":1,"ends":{"in":[8,9]},"done":false}`)
 	const metadata = `{"mullion":1,"watermark":1700000000000,"changelog":12,"idle_at":-1}`
 	r.commit(metadata, 5)
@@ -230,7 +316,7 @@ func TestReadsFormatVersion1(t *testing.T) {
 	}
 	got, _, err := c.StableProgress(t.Context(), kafka.TopicPartition{Topic: "in"})
 	if want := (Progress{Offset: 5, Watermark: 1700000000000, Changelog: 12, IdleAt: NotIdle}); err != nil ||
-		got != want || got.Metadata() != metadata {
+		got != want {
 		t.Errorf("got %+v, %v", got, err)
 	}
 }

@@ -10,16 +10,17 @@ import (
 	"github.com/mullion/mullion/internal/engine"
 	"github.com/mullion/mullion/internal/operator"
 	"github.com/mullion/mullion/internal/plan/logical"
-	"github.com/mullion/mullion/internal/plan/manifest"
+	"github.com/mullion/mullion/internal/plan/physical"
 	"github.com/mullion/mullion/internal/testutil/kafkatest"
+	"github.com/mullion/mullion/pipeline/load"
 )
 
-func metricsOf(t *testing.T, step string) *Metrics {
+func planOf(t *testing.T, step string) *physical.Plan {
 	t.Helper()
 	file := "name: p\nsource: {topics: [in], fields: {n: int}, time: {out_of_order: 0s}}\nsinks: [{topic: out, changelog: retract}]\nsteps: [" + step + "]"
-	p, err := plan.Load("p.yaml", []byte(file), logical.Functions{})
+	p, _, err := load.Plan("p.yaml", []byte(file), logical.Functions{})
 	kafkatest.Must(t, err)
-	return New(p)
+	return p
 }
 
 const (
@@ -28,9 +29,14 @@ const (
 )
 
 func TestRowsCombinedBeforeAShuffleCountForTheStepBehindIt(t *testing.T) {
-	m := metricsOf(t, aggregate)
-	m.Publish(&engine.Changeset{Combined: operator.Counters{FailedExpressions: 2}})
-	m.Publish(&engine.Changeset{Task: manifest.TaskID{Stage: 1}, Steps: []operator.Counters{{FailedExpressions: 3}}})
+	p := planOf(t, aggregate)
+	m := New(p)
+	failed := func(n int64) *engine.Changeset {
+		counters := engine.StepCounters{Step: p.Stages[1].Steps[0], Counters: operator.Counters{FailedExpressions: n}}
+		return &engine.Changeset{Steps: []engine.StepCounters{counters}}
+	}
+	m.Publish("in", failed(2))
+	m.Publish("p-shuffle-1", failed(3))
 	const want = `# HELP mullion_step_failed_expressions_total Expressions that failed and gave null.
 # TYPE mullion_step_failed_expressions_total counter
 mullion_step_failed_expressions_total{step="aggregate-1"} 5
@@ -40,7 +46,7 @@ mullion_step_failed_expressions_total{step="aggregate-1"} 5
 
 func TestTaskGauges(t *testing.T) {
 	for step, watermarks := range map[string]int{aggregate: 0, window: 1} {
-		m := metricsOf(t, step)
+		m := New(planOf(t, step))
 		task := m.Task("in", 0)
 		task.End(10)
 		task.Progress(4, 5000, false)
@@ -64,7 +70,7 @@ func TestTaskGauges(t *testing.T) {
 }
 
 func TestUsersNamesAreBounded(t *testing.T) {
-	m := metricsOf(t, window)
+	m := New(planOf(t, window))
 	for i := range 2 * maxUserNames {
 		m.User("window-1").Counter(fmt.Sprint("key \xff", i)).Add(1)
 	}

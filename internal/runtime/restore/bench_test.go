@@ -35,7 +35,7 @@ func newJob(b *testing.B, records int) Job {
 	view, err = c.Establish(b.Context(), view)
 	kafkatest.Must(b, err)
 
-	topic, changes := view.Topics[p.ChangelogTopic(0, 0)], make([]*kgo.Record, records)
+	topic, changes := view.Topics[view.Sources()[0].Changelog], make([]*kgo.Record, records)
 	for n := range changes {
 		changes[n] = &kgo.Record{Key: fmt.Appendf(nil, "user%08x", uint32(n)*2654435761), Value: fmt.Appendf(nil, "%032d", n)}
 	}
