@@ -73,7 +73,7 @@ func borrowAnotherClustersDirectory(p *rig.Pipeline, in *rig.Instance) {
 }
 
 func newerMetaRecord(p *rig.Pipeline, _ *rig.Instance) {
-	p.Produce("meta", kgo.KeyStringRecord(string(p.Records("meta")[0].Key), `{"version":2}`))
+	p.Produce("meta", kgo.KeyStringRecord(string(p.Records("meta")[0].Key), `{"version":3}`))
 }
 
 func newerDirectory(p *rig.Pipeline, in *rig.Instance) {
@@ -115,7 +115,7 @@ func TestRefusalsNameTheCauseAndTouchNothing(t *testing.T) {
 
 		{"directory of another pipeline", totals, borrowAnotherPipelinesDirectory, local, []string{"state-0.*another pipeline", "--state-dir"}},
 		{"directory of another cluster", totals, borrowAnotherClustersDirectory, local, []string{"state-0.*another cluster", "--state-dir"}},
-		{"newer meta record", totals, newerMetaRecord, false, []string{"$NAME-meta.*version 2.*newer", "release"}},
+		{"newer meta record", totals, newerMetaRecord, false, []string{"$NAME-meta.*version 3.*newer", "release"}},
 		{"newer directory", totals, newerDirectory, local, []string{"state-0.*version 2.*newer", "release"}},
 		{"newer store", totals, newerStore, local, []string{"state-0", "newer", "version 2", "release"}},
 	} {
