@@ -83,7 +83,7 @@ func newerDirectory(p *rig.Pipeline, in *rig.Instance) {
 func newerStore(p *rig.Pipeline, in *rig.Instance) {
 	db, err := pebble.Open(filepath.Join(in.StateDir, "pebble"), &pebble.Options{ErrorIfNotExists: true})
 	rig.Must(p.T, err)
-	rig.Must(p.T, errors.Join(db.Set([]byte("v"), []byte("2"), pebble.Sync), db.Close()))
+	rig.Must(p.T, errors.Join(db.Set([]byte("v"), []byte("3"), pebble.Sync), db.Close()))
 }
 
 func TestRefusalsNameTheCauseAndTouchNothing(t *testing.T) {
@@ -117,7 +117,7 @@ func TestRefusalsNameTheCauseAndTouchNothing(t *testing.T) {
 		{"directory of another cluster", totals, borrowAnotherClustersDirectory, local, []string{"state-0.*another cluster", "--state-dir"}},
 		{"newer meta record", totals, newerMetaRecord, false, []string{"$NAME-meta.*version 3.*newer", "release"}},
 		{"newer directory", totals, newerDirectory, local, []string{"state-0.*version 2.*newer", "release"}},
-		{"newer store", totals, newerStore, local, []string{"state-0", "newer", "version 2", "release"}},
+		{"newer store", totals, newerStore, local, []string{"state-0", "newer", "version 3", "release"}},
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			p := setUp(t, 1, c.file)

@@ -167,7 +167,9 @@ func (s *session) drain(tasks map[kafka.TopicPartition]*task) error {
 }
 
 // drainTasks asks the tasks of some inputs to drain, and waits until all have.
-func (s *session) drainTasks(tasks map[kafka.TopicPartition]*task, inputs []cluster.Input, end func(cluster.Input) int64, flush bool) error {
+func (s *session) drainTasks(
+	tasks map[kafka.TopicPartition]*task, inputs []cluster.Input, end func(cluster.Input) int64, flush bool,
+) error {
 	requests := map[*task]*drainRequest{}
 	for _, input := range inputs {
 		t := tasks[input.TopicPartition]

@@ -179,7 +179,8 @@ func (r *replayer) yield(bool) error {
 
 func (r *replayer) owns(collection string) bool {
 	region := int(collection[0])
-	return region == 0 || slices.ContainsFunc(r.stage.Steps, func(s *physical.Step) bool { return r.layout.Region(s) == region })
+	return region == 0 || slices.ContainsFunc(r.stage.Steps,
+		func(s *physical.Step) bool { return r.layout.Region(s) == region })
 }
 
 func (r *replayer) commit() {

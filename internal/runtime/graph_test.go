@@ -108,7 +108,8 @@ sinks:
 	want := func(windows, total int) {
 		t.Helper()
 		out, totals := r.Committed("out"), r.Committed("total")
-		if len(out) != windows || len(totals) == 0 || !strings.Contains(totals[len(totals)-1], fmt.Sprintf(`"total":%d}`, total)) {
+		if len(out) != windows || len(totals) == 0 ||
+			!strings.Contains(totals[len(totals)-1], fmt.Sprintf(`"total":%d}`, total)) {
 			t.Fatalf("got %q and %q, want %d windows and a total of %d", out, totals, windows, total)
 		}
 	}
