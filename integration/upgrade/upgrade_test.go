@@ -44,7 +44,7 @@ func TestEachKindOfStateGoesOn(t *testing.T) {
 func TestAKillDuringTheMigrationIsHarmless(t *testing.T) {
 	t.Parallel()
 	for name, steps := range map[string][]faults.Step{
-		"migration": {"migration-begun", "migration-recorded", "store-opened"},
+		"migration": {faults.MigrationBegun, faults.MigrationRecorded, faults.StoreOpened},
 		"restore":   {faults.RestoreBegun, faults.RestoreBatch, faults.RestoreDone},
 		// No commit succeeds before the fifth kill, so each of those strikes the first in format 2.
 		"commit": {faults.Frozen, faults.Producing, faults.Produced, faults.Fenced, faults.Committed, faults.Persisted},
