@@ -140,7 +140,9 @@ func (d *Decoder) parseJSONColumns(image *document.Node) {
 // readEventKey fills the fields from the key, and the hidden one that holds it.
 func (d *Decoder) readEventKey(key []byte) (err error) {
 	e := d.envelope
-	if len(key) == 0 {
+	// In Flink the rows of a table with no primary key may share a Kafka key, so its events are taken at their word.
+	atItsWord := d.converter.dialect != Native && len(d.layout.PrimaryKey) == 0 && d.ofKey == nil
+	if len(key) == 0 || atItsWord {
 		e.key.Clear()
 		d.keyText = nil
 		return nil
