@@ -12,7 +12,7 @@ import (
 
 func init() {
 	// sql_cast is Flink's CAST, in UTC, to the type that CallAs chooses. It fails on text that it cannot read,
-	// and on a number that an integer type cannot hold. One that a decimal cannot hold gives null.
+	// and on a number that an integer type cannot hold. A number that a decimal cannot hold gives null.
 	register("sql_cast", takes(anything).returnsChosen(anything).checks(sqlCheckCast).safeIf(sqlIsSafeCast).
 		compiles(func(call *Node, args []*code) *code {
 			if keepsValues(args[0].typ, call.Type) {
@@ -103,7 +103,6 @@ func sqlNumberCaster(from, to record.Type) unaryOperation {
 
 var (
 	sqlInteger = regexp.MustCompile(`^([-+]?\d+)(\.\d*)?$|^[-+]?\.\d+$`)
-	sqlNumber  = regexp.MustCompile(`^[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?$`)
 	// sqlDouble is what Java reads, but for hexadecimals.
 	sqlDouble = regexp.MustCompile(`^([-+]?(?:NaN|Infinity))$|^([-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?)[dDfF]?$`)
 )
@@ -165,12 +164,8 @@ func sqlParseDouble(text string, t record.Type) (record.Value, bool) {
 }
 
 func sqlParseDecimal(text string, t record.Type) (record.Value, bool) {
-	text = strings.TrimSpace(text)
-	d, err := record.ParseDecimal(text, t.Precision, t.Scale)
-	if err != nil {
-		return null, sqlNumber.MatchString(text)
-	}
-	return d.Value(), true
+	d, err := record.ParseDecimal(strings.TrimSpace(text), t.Precision, t.Scale)
+	return d.Value(), err == nil
 }
 
 // sqlChildren lists the types inside a nested one: an array's element, a map's key and value, or a row's fields.

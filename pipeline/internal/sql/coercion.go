@@ -83,6 +83,8 @@ func commonType(x, y dataType) (dataType, bool) {
 func commonNumber(x, y dataType) dataType {
 	has := func(kind record.Kind) bool { return x.Kind == kind || y.Kind == kind }
 	switch {
+	case x.Kind == record.KindDouble && y.Kind == record.KindDouble:
+		return x // Flink's planner takes FLOAT and DOUBLE to be equally precise, and keeps the first
 	case x.Type == doubleType.Type || y.Type == doubleType.Type, has(record.KindDouble) && has(record.KindDecimal):
 		return doubleType
 	case has(record.KindDouble):

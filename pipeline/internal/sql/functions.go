@@ -107,11 +107,15 @@ func (a *analyser) coalesce(call *syntax.Call, args []value) value {
 	has := func(t dataType) bool {
 		return slices.ContainsFunc(args, func(v value) bool { return v.typ.Type == t.Type })
 	}
-	if has(floatType) && !has(doubleType) {
-		// Here a FLOAT and a DECIMAL give a FLOAT in Flink, though in CASE they give a DOUBLE.
+	if has(floatType) {
+		// Flink has other rules here than for CASE: a DOUBLE wins wherever it stands, and a FLOAT wins over a DECIMAL.
+		widest := floatType
+		if has(doubleType) {
+			widest = doubleType
+		}
 		for i, arg := range args {
-			if arg.typ.is(record.KindDecimal) {
-				args[i] = a.cast(call, arg, floatType)
+			if arg.typ.isNumber() {
+				args[i] = a.cast(call, arg, widest)
 			}
 		}
 	}

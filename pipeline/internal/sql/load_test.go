@@ -20,10 +20,14 @@ import (
 
 // registered stands for a program that has one aggregate function of its own.
 var registered = logical.Functions{Aggregates: map[string]aggregates.Factory{
-	"spread": func(call aggregates.Signature) (aggregates.Function, error) { return aggregates.Lookup("var_pop", call) },
+	"spread": func(call aggregates.Signature) (aggregates.Function, error) {
+		return aggregates.Lookup("var_pop", call)
+	},
 }}
 
-func load(script string) (*logical.Pipeline, error) { return Load("job.sql", []byte(script), registered) }
+func load(script string) (*logical.Pipeline, error) {
+	return Load("job.sql", []byte(script), registered)
+}
 
 func mustLoad(t *testing.T, script string) *logical.Pipeline {
 	t.Helper()

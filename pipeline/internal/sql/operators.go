@@ -34,6 +34,11 @@ func (a *analyser) operation(e *syntax.Operation, args []value) value {
 	case "BETWEEN SYMMETRIC":
 		return a.logic(e, "OR", a.between(e, x, args[1], args[2]), a.between(e, x, args[2], args[1]))
 	case "IN":
+		for i, candidate := range args {
+			if x.typ.Type == floatType.Type && candidate.typ.isNumber() {
+				args[i] = a.cast(e, candidate, floatType) // so f IN (0.1) can hold in Flink, though f = 0.1 cannot
+			}
+		}
 		return a.in(e, x, args[1:])
 	case "LIKE":
 		return a.like(e, args)
@@ -104,7 +109,7 @@ func (a *analyser) comparable(at syntax.Node, x, y value) (value, value) {
 	case !related:
 		a.report(at, "cannot compare %s with %s; CAST one of them", x.typ, y.typ)
 		return value{}, value{}
-	case common.Kind.Nested(), common.Type == floatType.Type, x.typ.isNull(), y.typ.isNull():
+	case common.Kind.Nested(), common.Type == floatType.Type && x.typ.Kind != y.typ.Kind, x.typ.isNull(), y.typ.isNull():
 		return a.cast(at, x, common), a.cast(at, y, common)
 	}
 	// Other numbers and times are compared exactly, whatever their widths and scales.

@@ -84,6 +84,10 @@ func (a *analyser) scan(id string, t *table, c *connector) *logical.Node {
 	for _, index := range t.primaryKey {
 		scan.Spec.PrimaryKey = append(scan.Spec.PrimaryKey, fieldOf[index])
 	}
+	if c.changelog == format.Debezium && t.primaryKey == nil && c.exceptKey && c.key != nil {
+		// The decoder would take the Kafka key for a primary key.
+		a.unsupported(t.name, "reading 'debezium-json' with 'EXCEPT_KEY' and no PRIMARY KEY")
+	}
 	if c.has("scan.watermark.idle-timeout") {
 		scan.Time.IdleAfter = a.durationOption(c.options["scan.watermark.idle-timeout"])
 	}
