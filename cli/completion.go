@@ -26,7 +26,7 @@ func completeArgument(command *cobra.Command, args []string, _ string) ([]string
 	case len(args) >= len(wanted):
 		return nil, cobra.ShellCompDirectiveNoFileComp
 	case wanted[len(args)] == "FILE":
-		return []string{"yaml", "yml"}, cobra.ShellCompDirectiveFilterFileExt
+		return []string{"yaml", "yml", "sql"}, cobra.ShellCompDirectiveFilterFileExt
 	}
 	return nil, cobra.ShellCompDirectiveDefault
 }

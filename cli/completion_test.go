@@ -9,7 +9,7 @@ import (
 func TestCompletion(t *testing.T) {
 	for line, want := range map[string]string{
 		"sch":                "schema :4",
-		"run ":               "yaml yml :8",
+		"run ":               "yaml yml sql :8",
 		"run p.yaml ":        ":4",
 		"run p.yaml --stop":  "--stop-at-end :4",
 		"run --state-dir ":   ":16",

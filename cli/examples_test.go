@@ -43,7 +43,7 @@ func checkExample(t *testing.T, file string, input, output sample) {
 }
 
 func TestExamples(t *testing.T) {
-	for _, file := range glob(t, "../examples/*/pipeline.yaml") {
+	for _, file := range append(glob(t, "../examples/*/pipeline.yaml"), glob(t, "../examples/*/*.sql")...) {
 		dir := filepath.Dir(file)
 		if _, err := os.Stat(filepath.Join(dir, "main.go")); err == nil {
 			continue // It needs its own functions, and has its own test.
@@ -60,18 +60,25 @@ func TestExamples(t *testing.T) {
 
 func manual(t *testing.T) []string { return append(glob(t, "../docs/*.md"), "../README.md") }
 
-var exampleBlock = regexp.MustCompile("(?ms)^```(?:yaml|json) (pipeline|input|output)( records)?\n(.*?)^```$")
+var exampleBlock = regexp.MustCompile("(?ms)^```(yaml|sql|json) (pipeline|input|output)( records)?\n(.*?)^```$")
 
-// A block marked "json output" is checked against the last "yaml pipeline" and "json input" before it.
+// A block marked "json output" is checked against the last "json input" before it, and the last "yaml pipeline"
+// or "sql pipeline".
 func TestManualsExamples(t *testing.T) {
 	checked := 0
 	for _, page := range manual(t) {
 		blocks := map[string]sample{}
+		var fileName string
 		for i, block := range exampleBlock.FindAllStringSubmatch(read(t, page), -1) {
-			if blocks[block[1]] = (sample{text: block[3], records: block[2] != ""}); block[1] == "output" {
+			language, role := block[1], block[2]
+			blocks[role] = sample{text: block[4], records: block[3] != ""}
+			if role == "pipeline" {
+				fileName = "pipeline." + language
+			}
+			if role == "output" {
 				checked++
 				t.Run(fmt.Sprintf("%s/block-%d", filepath.Base(page), i+1), func(t *testing.T) {
-					checkExample(t, writeFile(t, "pipeline.yaml", blocks["pipeline"].text), blocks["input"], blocks["output"])
+					checkExample(t, writeFile(t, fileName, blocks["pipeline"].text), blocks["input"], blocks["output"])
 				})
 			}
 		}
