@@ -4,9 +4,11 @@ package integration
 
 import (
 	"flag"
+	"fmt"
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
@@ -76,7 +78,7 @@ func TestPageShowsThePipelineAtWork(t *testing.T) {
 	page := openPage(p, in)
 	page.shows("header", "^"+p.Name+"\nrunning\ninstance pod-0 · tasks: 8")
 	page.shows("#waits", "window-1.*No window has closed yet, because .*-in partition 1 has had no valid record")
-	page.shows(".culprit", `^\S+-in 1\spod-0\s0\s0\s–\sup to date$`)
+	page.shows(".slowest", `^\S+-in 1\spod-0\s0\s0\s–\sup to date$`)
 	page.shows("#graph", `(?s)-in\nsource.*bad records · 1\n.*filter#1\non user.*-shuffle-1.*window-1\nsliding.*by user.*-totals.*late rows.*top-2.*-leaders`)
 
 	p.Send("in", 1, event("bob", 1, 15))
@@ -106,9 +108,94 @@ func TestPageShowsThePipelineAtWork(t *testing.T) {
 	page.Click("#more")
 	page.shows("#answer", `(?s)^[^+]*\+[^+]*"windows": \[\s+\{[^{]*"end": "`+at(1020))
 	page.shows("#more", "^$")
+	page.draws("straight", "$NAME-in > filter#1", "filter#1 > $NAME-shuffle-1", "$NAME-shuffle-1 > window-1",
+		"window-1 > $NAME-shuffle-2", "$NAME-shuffle-2 > top-2")
 
 	in.Stop()
 	page.shows("#health", "does not answer")
+}
+
+// connections lists the edges that the drawn lines make, as "from > to". It follows the lines on the
+// screen, through the lanes, from the bottom of one node to the top of another.
+const connections = `(() => {
+	const origin = document.getElementById("graph").getBoundingClientRect();
+	const near = (a, b) => Math.abs(a - b) < 1;
+	const lines = [...document.querySelectorAll("#lines .line")].map((line) => {
+		const [start, end] = [0, line.getTotalLength()].map((length) => line.getPointAtLength(length));
+		return {x0: start.x + origin.x, y0: start.y + origin.y, x1: end.x + origin.x, y1: end.y + origin.y};
+	});
+	const nodes = [...document.querySelectorAll(".body")].map((e) => ({name: e.querySelector("b").textContent, box: e.getBoundingClientRect()}));
+	const within = (x, box) => x > box.left && x < box.right;
+	const targets = (line) => {
+		const node = nodes.find(({box}) => within(line.x1, box) && near(line.y1 + 8, box.top));
+		return node ? [node.name] : lines.filter((next) => near(next.x0, line.x1) && near(next.y0, line.y1)).flatMap(targets);
+	};
+	return nodes.flatMap(({name, box}) => lines.filter((line) => within(line.x0, box) && near(line.y0, box.bottom))
+		.flatMap(targets).map((target) => name + " > " + target)).sort().join("\n");
+})()`
+
+// draws checks the edges on a laptop and on a phone, and that the page needs no scrolling to the side.
+func (page statusPage) draws(name string, edges ...string) {
+	page.p.T.Helper()
+	want := strings.Split(strings.ReplaceAll(strings.Join(edges, "\n"), "$NAME", page.p.Name), "\n")
+	slices.Sort(want)
+	for _, width := range []int64{1280, 390} {
+		page.Resize(width, 2400)
+		page.p.Eventually(fmt.Sprintf("the graph at %d pixels", width), func() error {
+			got := page.Eval(connections)
+			fits := page.Eval("document.documentElement.scrollWidth <= innerWidth")
+			return rig.Unless(got == strings.Join(want, "\n") && fits == "true", "fits: %s; the lines are\n%s", fits, got)
+		})
+		page.picture(fmt.Sprint(name, "-", width))
+	}
+}
+
+func TestPageShowsBranches(t *testing.T) {
+	p := setUpTwoShops(t, fixedID)
+	page := openPage(p, p.Start())
+	// The filter runs in the tasks of both sources, and is one node that counts the rows of both.
+	page.shows("#graph", `(?s)-in\nsource web.*bad records · 0.*· 3\n.*-shops\nsource shops.*bad records · 1.*· 2\n`)
+	page.shows("#graph", `paid\non n, user\n.*\n.*-audit\nsink · 4\n.*/s · 4\n`)
+	page.shows("#waits", `totals.* \S+-shops partition 0 has reached only `+at(14)+`.* 2s older`)
+	page.shows("#waits", `visits.* \S+-in partition 0 has reached only `+at(25)+`\.`)
+	page.shows("#graph", `-totals\nsink · 1\n`)
+	p.Send("shops", 0, event("ann", 16, 4))
+	page.shows("#graph", `-totals\nsink · 1\n.*\n.*\nlate rows · 1`)
+	page.draws("branches", "$NAME-in > union#1", "$NAME-shops > union#1", "union#1 > paid", "paid > $NAME-shuffle-1",
+		"$NAME-shuffle-1 > totals", "$NAME-in > $NAME-shuffle-2", "$NAME-shuffle-2 > visits")
+	if html := page.Eval("document.documentElement.outerHTML"); regexp.MustCompile(`secret|\bann\b`).MatchString(html) {
+		t.Errorf("the page holds %s", html)
+	}
+}
+
+func TestPageDrawsThirtyStepsWithLongNames(t *testing.T) {
+	const branches, length = 5, 6
+	var steps, sinks, ends, edges []string
+	for branch := range branches {
+		from, shown := "source", "$NAME-in"
+		for step := range length - branch%3 {
+			id := fmt.Sprintf("orders_that_were_paid_in_region_%d_after_check_%d", branch, step)
+			steps = append(steps, fmt.Sprintf("{id: %s, from: %s, filter: n > %d}", id, from, step))
+			edges = append(edges, shown+" > "+id)
+			from, shown = id, id
+		}
+		ends = append(ends, from)
+		sinks = append(sinks, fmt.Sprintf("{topic: $NAME-orders.of.region.%d.for.the.auditors, from: %s}", branch, from))
+	}
+	union := fmt.Sprint("union#", len(steps)+1)
+	for _, end := range ends {
+		edges = append(edges, end+" > "+union)
+	}
+	steps = append(steps, "{id: all, from: ["+strings.Join(ends, ", ")+"], keep: [user, n]}",
+		"{id: a, filter: n > 1}", "{id: b, filter: n > 2}", "{id: c, filter: n > 3}")
+	edges = append(edges, union+" > all", "all > a", "a > b", "b > c")
+	sinks = append(sinks, "{topic: $NAME-out}")
+
+	p := setUp(t, 1, events+"steps: ["+strings.Join(steps, ", ")+"]\nsinks: ["+strings.Join(sinks, ", ")+"]")
+	p.Send("in", 0, event("ann", 9, 1))
+	page := openPage(p, p.Start())
+	page.shows("#graph", `-out\nsink · 5`)
+	page.draws("thirty", edges...)
 }
 
 func TestPageShowsARestore(t *testing.T) {

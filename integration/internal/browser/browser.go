@@ -110,6 +110,12 @@ func (p *Page) Click(selector string) {
 	p.Eval(fmt.Sprintf(`document.querySelector(%q).click()`, selector))
 }
 
+// Resize sets the size of the window, in pixels.
+func (p *Page) Resize(width, height int64) {
+	p.t.Helper()
+	rig.Must(p.t, chromedp.Do(p.ctx, chromedp.EmulateViewport(width, height)))
+}
+
 // Screenshot returns the page as a PNG.
 func (p *Page) Screenshot() []byte {
 	p.t.Helper()

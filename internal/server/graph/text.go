@@ -19,9 +19,17 @@ func (g Graph) String() string {
 		if i == 0 || !slices.Equal(n.Stages, g[i-1].Stages) {
 			fmt.Fprintf(&text, "%s:\n", n.stagesText())
 		}
-		fmt.Fprintf(&text, "  %s %s <- %s\n", n.Kind, n.Name, n.inputsText(names))
+		fmt.Fprintf(&text, "  %s <- %s\n", n.title(), n.inputsText(names))
 	}
 	return text.String()
+}
+
+// title leaves out the kind where a generated name says it, as "filter#1" does.
+func (n *Node) title() string {
+	if stem, _, _ := strings.Cut(n.Name, "#"); stem == n.Kind {
+		return n.Name
+	}
+	return n.Kind + " " + n.Name
 }
 
 func (n *Node) stagesText() string {
