@@ -24,7 +24,7 @@ type Graph []Node
 
 // A Node is a source, a step, a shuffle or a sink.
 type Node struct {
-	// ID is unique. For a source or a step it is the step label of its metrics.
+	// ID is unique. For a step it is the step label of its metrics.
 	ID   string `json:"id"`
 	Kind string `json:"kind"`
 	// Name is the id of a source or a step, and the topic of a shuffle or a sink.

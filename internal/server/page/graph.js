@@ -32,6 +32,7 @@ export function showGraph(now, before) {
   const output = (node) => {
     const consumer = nodes.find((to) => to.inputs.includes(node.id));
     if (!consumer) return null;
+    if (node.kind === "source") return read(ofTopics(node, "out"));
     // A shuffle has no counters of its own, and one consumer.
     return read((t) => (node.kind === "shuffle" ? t.steps[consumer.id]?.in : t.steps[node.id]?.out));
   };
@@ -66,6 +67,14 @@ function meter(now, before) {
     return { total, rate: seconds > 0 ? gain / seconds : 0 };
   };
 }
+
+/**
+ * A source is counted by topic.
+ * @param {GraphNode} source
+ * @param {"out"|"rejected"} field
+ * @returns {Counter}
+ */
+const ofTopics = (source, field) => (t) => source.topics?.reduce((sum, topic) => sum + (t.sources[topic]?.[field] ?? 0), 0);
 
 /**
  * All edges that leave a node carry the same rows, so their count stands once, before they part.
@@ -111,8 +120,7 @@ function outlets(status, node, read) {
   /** @type {(topic: string, role: string, reading: Reading) => void} */
   const addRejects = (topic, role, reading) => void all.push(outlet("outlet rejects", topic || "not kept", role, reading));
   if (node.kind === "source") {
-    const bad = read((t) => node.topics?.reduce((sum, topic) => sum + (t.sources[topic]?.rejected ?? 0), 0));
-    addRejects(status.dead_letter_topic, "bad records", bad);
+    addRejects(status.dead_letter_topic, "bad records", read(ofTopics(node, "rejected")));
   } else {
     // Any step could reject a row, and few ever do.
     const bad = read((t) => t.steps[node.id]?.rejected);
