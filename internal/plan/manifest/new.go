@@ -118,6 +118,10 @@ func describeOperators(p *physical.Plan) []describedStep {
 		o.Sinks = sinks[n]
 
 		o.ID = n.Name
+		// Inputs and edges name sources and operators alike, so no operator may have the id of a lone source.
+		if n.Name == logical.DefaultSource {
+			o.ID = "step#" + n.Name
+		}
 		if !n.NamedByUser {
 			o.ID = o.Kind + "#" + meanings.ids[n]
 			uses[o.ID]++

@@ -173,6 +173,7 @@ func change(t *testing.T, p *physical.Plan, stored []byte) string {
 	}
 	layout, err := manifest.Bind(p, &kept)
 	if err == nil {
+		checkEdgesDiffer(t, layout)
 		var regions []string
 		moved := false
 		for step := range p.Steps() {
@@ -186,6 +187,21 @@ func change(t *testing.T, p *physical.Plan, stored []byte) string {
 	lines := strings.Split(err.Error(), "\n  ")
 	lines[len(lines)-1], _, _ = strings.Cut(lines[len(lines)-1], "\n")
 	return strings.Join(lines[1:], "\n")
+}
+
+// A receiver would take two edges with one id for one sender, and follow the faster one's watermark.
+func checkEdgesDiffer(t *testing.T, layout *manifest.Layout) {
+	t.Helper()
+	for _, stage := range layout.Plan.Stages[len(layout.Plan.Sources):] {
+		used := map[int]bool{}
+		for _, edge := range stage.Shuffle.Edges {
+			id := layout.EdgeID(edge)
+			if used[id] {
+				t.Errorf("two edges into %s have the id %d", stage.Steps[0].Name, id)
+			}
+			used[id] = true
+		}
+	}
 }
 
 func TestRefusalsOfThePlainProgram(t *testing.T) {
