@@ -108,7 +108,7 @@ func (b *binding) bindOperators() {
 		now.Input = b.ids.of(step.Input())
 		name := fmt.Sprintf("%s %q", now.Kind, step.Name)
 
-		was, ambiguous := counterpart(now, left, steps[i+1:])
+		was, ambiguous := counterpart(&steps[i], left, steps[i+1:])
 		if was == nil {
 			if ambiguous {
 				b.changed("%s could be any of several stored steps that compute the same; change either the steps before it or its sinks, "+
@@ -137,10 +137,15 @@ func (b *binding) bindOperators() {
 // The same id decides. Without one, as after a renaming, it is the operator that computes the same from
 // the same input. If there is none the step is refused in any case, and the nearest is chosen only so that
 // the message can say what changed.
-func counterpart(now *Operator, left []*Operator, later []describedStep) (was *Operator, ambiguous bool) {
+func counterpart(now *describedStep, left []*Operator, later []describedStep) (was *Operator, ambiguous bool) {
 	if same := where(left, func(o *Operator) bool { return o.ID == now.ID && o.Kind == now.Kind }); len(same) > 0 {
 		return same[0], false
 	}
+	// Once the path of a like step has been edited, a path proves little: if two filters go from n > 1 and
+	// n > 2 to n > 2 and n > 3, the first branch has the path that the second had. The sinks then go first.
+	pathEdited := slices.ContainsFunc(later, func(s describedStep) bool {
+		return s.meaning == now.meaning && !slices.ContainsFunc(left, func(o *Operator) bool { return o.Path == s.Path })
+	})
 	claimed := func(o *Operator) bool {
 		return slices.ContainsFunc(later, func(s describedStep) bool { return s.ID == o.ID })
 	}
@@ -150,7 +155,11 @@ func counterpart(now *Operator, left []*Operator, later []describedStep) (was *O
 	if len(equal) > 1 {
 		samePath := where(equal, func(o *Operator) bool { return o.Path == now.Path })
 		sameSinks := func(o *Operator) bool { return slices.Equal(o.Sinks, now.Sinks) }
-		for _, candidates := range [][]*Operator{where(samePath, sameSinks), samePath, where(equal, sameSinks)} {
+		first, second := samePath, where(equal, sameSinks)
+		if pathEdited {
+			first, second = second, first
+		}
+		for _, candidates := range [][]*Operator{where(samePath, sameSinks), first, second} {
 			// Operators with one path have computed the same state.
 			if len(candidates) == 1 || len(candidates) > 1 && candidates[0].Path == now.Path {
 				return candidates[0], false

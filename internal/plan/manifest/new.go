@@ -89,6 +89,8 @@ func keyGroupsFor(partitions int32) int {
 type describedStep struct {
 	Operator
 	step *physical.Step
+	// meaning is a digest of what the step computes, and from what.
+	meaning string
 }
 
 // describeOperators lists the stateful steps, each after those that feed it.
@@ -126,7 +128,7 @@ func describeOperators(p *physical.Plan) []describedStep {
 			o.ID = o.Kind + "#" + meanings.ids[n]
 			uses[o.ID]++
 		}
-		described = append(described, describedStep{Operator: o, step: steps[n]})
+		described = append(described, describedStep{Operator: o, step: steps[n], meaning: meanings.ids[n]})
 	}
 
 	seen := map[string]int{}
