@@ -126,14 +126,15 @@ func describeOperators(p *physical.Plan) []describedStep {
 		}
 		if !n.NamedByUser {
 			o.ID = o.Kind + "#" + meanings.ids[n]
-			uses[o.ID]++
 		}
+		// Steps with an id count too, or a step that loses its id would get that of a like one which had none.
+		uses[meanings.ids[n]]++
 		described = append(described, describedStep{Operator: o, step: steps[n], meaning: meanings.ids[n]})
 	}
 
 	seen := map[string]int{}
 	for i := range described {
-		if o := &described[i]; uses[o.ID] > 1 {
+		if o := &described[i]; !o.step.NamedByUser && uses[o.meaning] > 1 {
 			o.ID += "-" + digest(fmt.Sprint(o.Path, o.Sinks))
 			seen[o.ID]++
 			if seen[o.ID] > 1 { // the two are the same in every way, so either can have either's state
