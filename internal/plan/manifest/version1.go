@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/mullion/mullion/internal/expr"
 	"github.com/mullion/mullion/internal/plan/logical"
 	"github.com/mullion/mullion/internal/plan/physical"
 	"github.com/mullion/mullion/record"
@@ -102,8 +103,12 @@ func version1Parts(p *physical.Plan) []Version1Part {
 				sorted := logical.Step{Kind: op.Step.Kind, Terms: slices.Sorted(slices.Values(op.Step.Terms))}
 				last[laterSteps] = strings.TrimPrefix(last[laterSteps]+"; "+sorted.Kind+": "+sorted.String(), "; ")
 				// Its retractions would not repeat the rows that it has emitted.
+				expressions := []logical.Expr{op.Filter}
 				for _, column := range op.Columns {
-					if arrays := arraysComputedOn(step, column.Value); len(arrays) > 0 {
+					expressions = append(expressions, column.Value)
+				}
+				for _, e := range expressions {
+					if arrays := arraysComputedOn(step, e); len(arrays) > 0 {
 						last["the arrays that its updating rows compute on"] = logical.SchemaText(arrays)
 					}
 				}
@@ -148,6 +153,9 @@ func version1Types(step *physical.Step, fields record.Schema) record.Schema {
 			for _, arg := range call.Args {
 				computedOn = append(computedOn, arraysComputedOn(step, arg)...)
 			}
+			if step.Input().Updating() {
+				computedOn = append(computedOn, arraysComputedOn(step, call.Where)...)
+			}
 		}
 	}
 	fields = slices.Clone(fields)
@@ -160,12 +168,32 @@ func version1Types(step *physical.Step, fields record.Schema) record.Schema {
 }
 
 // arraysComputedOn lists the typed arrays of a step's input on which the value of an expression may depend
-// otherwise than it did on plain json. A copy and a condition do not.
+// otherwise than it did on plain json. A copy does not, and a condition only through decimals, which were
+// doubles: a[0] + a[1] > 0.3 held for [0.1, 0.2].
 func arraysComputedOn(step *physical.Step, e logical.Expr) record.Schema {
-	if _, isCopy := e.Column(); isCopy || e.Type.Kind == record.KindBool {
+	if e.Node == nil {
 		return nil
 	}
-	return slices.DeleteFunc(step.Input().Fields(e.Columns()), func(f record.Field) bool { return f.Type == f.Type.Plain() })
+	if _, isCopy := e.Column(); isCopy {
+		return nil
+	}
+	columns := e.Columns()
+	if e.Type.Kind == record.KindBool {
+		columns = columnsBehindDecimals(e.Node)
+	}
+	return slices.DeleteFunc(step.Input().Fields(columns), func(f record.Field) bool { return f.Type == f.Type.Plain() })
+}
+
+// columnsBehindDecimals lists the columns from which any part of an expression gets a decimal.
+func columnsBehindDecimals(n *expr.Node) []int {
+	if n.Type.Kind == record.KindDecimal {
+		return n.Columns()
+	}
+	var columns []int
+	for _, arg := range n.Args {
+		columns = append(columns, columnsBehindDecimals(arg)...)
+	}
+	return columns
 }
 
 func selectOf(op logical.Op) *logical.Select {

@@ -119,3 +119,27 @@ func TestArraysOfVersion1GoOnUnlessTheirElementsWereComputedOn(t *testing.T) {
 		}
 	}
 }
+
+func TestFilterOfVersion1OnUpdatingRowsGoesOnUnlessItsDecimalsWereDoubles(t *testing.T) {
+	for _, c := range []struct {
+		array, condition string
+		fits             bool
+	}{
+		{"[n, n]", "(a[0] + a[1]) > 3", true},
+		{"[price, price]", "len(a) > 1", true},
+		{"[price, price]", "(a[0] + a[1]) > 0.3", false},
+	} {
+		p := mustLoad(t, fmt.Sprintf(`
+name: p
+source: {topics: [in], changelog: retract, fields: {n: int, price: 'decimal(12,2)'}}
+steps: [map: {a: '%s'}, filter: '%s']
+sinks: [{topic: out, changelog: retract}]`, c.array, c.condition))
+		stored := manifest.Version1{Parts: []manifest.Version1Part{{Kind: "source", Settings: manifest.Settings{
+			"changelog": "retract", "topics": "[in]", "fields.n": "int", "fields.price": "decimal(12,2)",
+			"the steps on its updating rows": fmt.Sprintf("map: {a: %s}; filter: %s", c.array, c.condition),
+		}}}}
+		if _, err := manifest.FromVersion1(p, stored, nil, nil); (err == nil) != c.fits {
+			t.Errorf("%s on %s: got %v", c.condition, c.array, err)
+		}
+	}
+}
