@@ -27,9 +27,6 @@ func mergeCalcs(r *rewriter, n *logical.Node) *logical.Node {
 		return nil
 	}
 	inner := movable(below)
-	if inner.Filter.Node != nil && outer.Filter.Node != nil && outer.Filter.CanFail() {
-		return nil
-	}
 
 	repeated := false
 	reads := map[int]int{}
@@ -48,7 +45,12 @@ func mergeCalcs(r *rewriter, n *logical.Node) *logical.Node {
 	if columns == nil && inner.Columns != nil {
 		columns = copies(below.Schema)
 	}
-	merged := &logical.Calc{Filter: logical.Expr{Node: expr.And(inner.Filter.Node, inline(outer.Filter).Node)}}
+	// The filter is judged with the columns that it reads in place, since those may be what can fail.
+	filter := inline(outer.Filter).Node
+	if inner.Filter.Node != nil && filter.CanFail() {
+		return nil
+	}
+	merged := &logical.Calc{Filter: logical.Expr{Node: expr.And(inner.Filter.Node, filter)}}
 	if columns != nil {
 		merged.Columns = make([]logical.Column, len(columns))
 	}
