@@ -183,7 +183,8 @@ func (d Decimal) String() string { return string(d.appendText(nil)) }
 
 func (d Decimal) appendText(dst []byte) []byte {
 	if d.hi < 0 {
-		dst, d = append(dst, '-'), d.Neg()
+		dst = append(dst, '-')
+		d = d.Neg()
 	}
 	var buffer [MaxPrecision + 2]byte
 	var digits []byte

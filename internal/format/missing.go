@@ -18,7 +18,8 @@ const (
 	// sampledRecordsPerTopic is how many of them every topic must have given.
 	sampledRecordsPerTopic = 10
 	// maxSeenPaths and maxSeenKeyBytes bound what is remembered for a suggestion.
-	maxSeenPaths, maxSeenKeyBytes = 1000, 256
+	maxSeenPaths    = 1000
+	maxSeenKeyBytes = 256
 )
 
 // missingFields samples the first records of all of a source's decoders, and warns

@@ -93,17 +93,17 @@ var errPathSyntax = errors.New(`a key is written .name or ["name"]; an array is 
 
 func nextKey(text string) (key, rest string, err error) {
 	if after, ok := strings.CutPrefix(text, "."); ok {
-		if key, rest = cutKey(after); key != "" {
+		if key, rest := cutKey(after); key != "" {
 			return key, rest, nil
 		}
 	} else if after, ok := strings.CutPrefix(text, "['"); ok {
-		if key, rest, ok = strings.Cut(after, "']"); ok {
+		if key, rest, ok := strings.Cut(after, "']"); ok {
 			return key, rest, nil
 		}
 	} else if strings.HasPrefix(text, `["`) {
 		quoted, _ := strconv.QuotedPrefix(text[1:])
 		key, err = strconv.Unquote(quoted)
-		if rest, ok = strings.CutPrefix(text[1+len(quoted):], "]"); ok && err == nil {
+		if rest, ok := strings.CutPrefix(text[1+len(quoted):], "]"); ok && err == nil {
 			return key, rest, nil
 		}
 	}

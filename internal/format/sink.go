@@ -49,7 +49,8 @@ func NewSink(spec SinkSpec) (*Sink, error) {
 	}
 	if spec.Changelog == Retract && spec.Schema.Index(spec.OpField) >= 0 {
 		mistakes = append(mistakes, &SpecError{Key: "op_field", Message: fmt.Sprintf(
-			"the rows have a field %q, which is also where the change kind is written; set op_field to another name", spec.OpField)})
+			"the rows have a field %q, which is also where the change kind is written; set op_field to another name",
+			spec.OpField)})
 	}
 	if err := errors.Join(mistakes...); err != nil {
 		return nil, err

@@ -104,18 +104,19 @@ func (s *Source) check() error {
 
 // badMapKey finds, anywhere in a type, a map's key that is not a scalar.
 func badMapKey(t record.Type) (key record.Type, found bool) {
-	if key = t.Key(); key.Kind.Nested() || key.Kind == record.KindJSON {
+	key = t.Key()
+	if key.Kind.Nested() || key.Kind == record.KindJSON {
 		return key, true
 	}
 	if t.Kind == record.KindArray || t.Kind == record.KindMap {
 		return badMapKey(t.Elem())
 	}
 	for _, f := range t.Fields() {
-		if key, found = badMapKey(f.Type); found {
-			break
+		if key, found := badMapKey(f.Type); found {
+			return key, true
 		}
 	}
-	return key, found
+	return record.Type{}, false
 }
 
 // metadataKinds lists the kinds that can hold each part of a record's metadata, the natural one first.

@@ -33,7 +33,8 @@ func (r *reader) wellKnown(m protoreflect.Message, depth int) bool {
 		} else {
 			r.out.Null()
 		}
-	case wrappers[name] && fields.Len() == 1 && (fields.Get(0).Message() == nil || fields.Get(0).Cardinality() == protoreflect.Repeated):
+	case wrappers[name] && fields.Len() == 1 &&
+		(fields.Get(0).Message() == nil || fields.Get(0).Cardinality() == protoreflect.Repeated):
 		r.field(fields.Get(0), get(0), depth)
 	default:
 		return false

@@ -164,9 +164,11 @@ func (c *Client) explainResponse(answer *sr.ResponseError) error {
 		return c.fatalf("wants credentials (HTTP 401). Set schema_registry.username and password")
 	case status == http.StatusUnauthorized:
 		// Its words are left out, since they may repeat what was sent.
-		return c.fatalf("refuses the credentials of user %q (HTTP 401). Check schema_registry.username and password", c.config.Username)
+		return c.fatalf("refuses the credentials of user %q (HTTP 401). Check schema_registry.username and password",
+			c.config.Username)
 	case status == http.StatusForbidden:
-		return c.fatalf("forbids %s %s (HTTP 403). Check schema_registry.username and password, and that user's rights", answer.Method, answer.URL)
+		return c.fatalf("forbids %s %s (HTTP 403). Check schema_registry.username and password, and that user's rights",
+			answer.Method, answer.URL)
 	case status >= 500, status == http.StatusNotFound, status == http.StatusRequestTimeout, status == http.StatusTooManyRequests:
 		return fmt.Errorf("%s %s: HTTP %d: %.200q", answer.Method, answer.URL, status, c.redact(answer.Message))
 	}
