@@ -126,3 +126,21 @@ INSERT INTO copies SELECT n FROM events`)
 	p.Instance().RunToEnd()
 	p.Table("out").Expect(rig.RowsOf(`{"n":3}`, `{"n":4}`))
 }
+
+func TestRetractionsWithNoKeyShareAPartitionWithTheirRows(t *testing.T) {
+	p := setUpSQL(t, 1, `
+CREATE TABLE totals (name STRING, total INT) WITH ('connector' = 'kafka', 'topic' = '$NAME-out', 'format' = 'debezium-json');
+INSERT INTO totals SELECT name, SUM(n) FROM events GROUP BY name`)
+	p.CreateTopic("out", 8)
+	// Each run has a producer of its own, which would choose another partition.
+	for round := range 3 {
+		p.Send("in", 0, sqlEvent("ann", 1, round))
+		p.Instance().RunToEnd()
+	}
+	records := p.AwaitRecords("out", 5)
+	for _, r := range records {
+		if r.Partition != 0 {
+			t.Errorf("%s is in partition %d", r.Value, r.Partition)
+		}
+	}
+}

@@ -156,10 +156,16 @@ func (s *session) establish(ctx context.Context) (producer *txn.Producer, err er
 	if err != nil {
 		return nil, err
 	}
-	var internal []string
+	var manual []string
 	for _, t := range s.view.Layout.Topics() {
 		if t.Internal() {
-			internal = append(internal, t.Name)
+			manual = append(manual, t.Name)
+		}
+	}
+	// Records with no key would be spread over the partitions, where a retraction can overtake its row.
+	for _, sink := range s.plan.Sinks() {
+		if sink.Encoded().SinglePartition() {
+			manual = append(manual, sink.Topic.Name)
 		}
 	}
 	name := s.plan.Runtime.Name
@@ -167,7 +173,7 @@ func (s *session) establish(ctx context.Context) (producer *txn.Producer, err er
 		Connector: s.cluster.Connector, TransactionalID: name + "-" + s.id(),
 		Timeout: s.transactionTimeout(), TransactionVersion: version,
 		Group: name, InstanceID: s.id(), Member: &s.member,
-		Topics: s.view.Topics, ManuallyPartitioned: internal,
+		Topics: s.view.Topics, ManuallyPartitioned: manual,
 	})
 }
 

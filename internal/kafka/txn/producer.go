@@ -36,7 +36,8 @@ type Options struct {
 	Member            *Member
 	// Topics gives the limits on the size of batches.
 	Topics meta.Topics
-	// ManuallyPartitioned lists the topics whose records name their partition. Others are placed by their key.
+	// ManuallyPartitioned lists the topics whose records name their partition, or go to the first if it is
+	// negative. Others are placed by their key.
 	ManuallyPartitioned []string
 }
 

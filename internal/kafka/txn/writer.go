@@ -106,7 +106,8 @@ type partitioner struct{ manual []string }
 
 func (p partitioner) ForTopic(topic string) kgo.TopicPartitioner {
 	if slices.Contains(p.manual, topic) {
-		return kgo.ManualPartitioner().ForTopic(topic)
+		named := func(r *kgo.Record, _ int) int { return int(max(r.Partition, 0)) }
+		return kgo.BasicConsistentPartitioner(func(string) func(*kgo.Record, int) int { return named }).ForTopic(topic)
 	}
 	return kgo.StickyKeyPartitioner(nil).ForTopic(topic)
 }

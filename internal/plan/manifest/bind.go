@@ -240,8 +240,13 @@ func (b *binding) compareOutputs() {
 		slices.Sort(found)
 		return slices.Compact(found)
 	}
-	derived := func(o Output) bool { return o.Derived }
-	if before, after := inputs(was, derived), inputs(now, derived); !slices.Equal(before, after) {
+	// A sink partway along a chain adds no step to those of the whole chain.
+	chains := func(outputs []Output) []string {
+		return inputs(outputs, func(o Output) bool {
+			return o.Derived && !slices.ContainsFunc(outputs, func(other Output) bool { return strings.HasPrefix(other.Input, o.Input+" | ") })
+		})
+	}
+	if before, after := chains(was), chains(now); !slices.Equal(before, after) {
 		b.changed("the steps on updating rows: were %s, are now %s",
 			cmp.Or(strings.Join(before, "; "), "none"), cmp.Or(strings.Join(after, "; "), "none"))
 		return

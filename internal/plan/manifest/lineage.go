@@ -3,7 +3,6 @@ package manifest
 import (
 	"crypto/sha256"
 	"encoding/hex"
-	"maps"
 	"slices"
 	"strings"
 
@@ -20,10 +19,12 @@ type lineage struct {
 	// everyStep is set to include the steps on insert-only rows, which can be edited freely.
 	everyStep bool
 	known     map[*logical.Node]string
+	// derived is set for the known nodes whose text holds a step.
+	derived map[*logical.Node]bool
 }
 
 func newLineage(everyStep bool) *lineage {
-	return &lineage{ids: map[*logical.Node]string{}, known: map[*logical.Node]string{}, everyStep: everyStep}
+	return &lineage{ids: map[*logical.Node]string{}, known: map[*logical.Node]string{}, derived: map[*logical.Node]bool{}, everyStep: everyStep}
 }
 
 // maxLineage is the length beyond which a digest stands in. Each union of two branches doubles the text.
@@ -39,6 +40,7 @@ func (l *lineage) of(n *logical.Node) string {
 	inputs := make([]string, len(n.Inputs))
 	for i, input := range n.Inputs {
 		inputs[i] = l.of(input)
+		l.derived[n] = l.derived[n] || l.derived[input]
 	}
 	slices.Sort(inputs)
 	text := "(" + strings.Join(inputs, " + ") + ")"
@@ -46,6 +48,7 @@ func (l *lineage) of(n *logical.Node) string {
 		text = inputs[0]
 		if l.everyStep || n.Updating() {
 			text += calcText(op, n.Input().Schema)
+			l.derived[n] = l.derived[n] || text != inputs[0]
 		}
 	}
 	if len(text) > maxLineage {
@@ -85,8 +88,7 @@ func digest(text string) string {
 func outputsOf(p *physical.Plan, l *lineage) []Output {
 	var outputs []Output
 	add := func(topic string, from *logical.Node) {
-		input := l.of(from)
-		outputs = append(outputs, Output{Topic: topic, Input: input, Derived: !slices.Contains(slices.Collect(maps.Values(l.ids)), input)})
+		outputs = append(outputs, Output{Topic: topic, Input: l.of(from), Derived: l.derived[from]})
 	}
 	consumers := p.Consumers()
 	for _, n := range p.Nodes {

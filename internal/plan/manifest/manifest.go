@@ -54,7 +54,7 @@ type SourceTopic struct {
 // An Operator describes the state of one stateful step.
 type Operator struct {
 	// ID is the one that the file gave, or else the kind and a digest of what the operator computes.
-	ID   string `json:"id"`
+	ID string `json:"id"`
 	// Name is what messages called it at the first run.
 	Name string `json:"name"`
 	Kind string `json:"kind"`

@@ -169,7 +169,8 @@ func checkDeclared(function windowing.WindowFunction[record.Row], fields record.
 		if f.Name == "" || fields.Index(f.Name) != i {
 			return fmt.Errorf("its factory declares a field with no name of its own (%q)", f.Name)
 		}
-		if t.Kind == record.KindNull || t.Kind > record.KindJSON ||
+		if t.Kind == record.KindNull || t.Kind > record.KindRow ||
+			t.Kind >= record.KindArray && t.Depth() == 0 ||
 			t.Kind == record.KindDecimal && (t.Precision < max(1, t.Scale) || t.Precision > record.MaxPrecision || t.Scale < 0) {
 			return fmt.Errorf("its factory declares the field %q with no valid type", f.Name)
 		}
