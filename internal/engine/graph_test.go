@@ -83,7 +83,7 @@ func (g *graph) yaml(order []*branch, prefix string) string {
 			}
 		}
 		steps = append(steps, keepFields+"\n    from: ["+strings.Join(from, ", ")+"]")
-		steps = append(steps, b.chain.yaml...)
+		steps = append(steps, b.yaml...)
 		steps = append(steps, keepFields+"\n    id: "+prefix+b.id)
 		sinks = append(sinks, fmt.Sprintf("{topic: out-%s, from: %s%[1]s, changelog: retract}", b.id, prefix))
 	}

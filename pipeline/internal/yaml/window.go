@@ -79,7 +79,8 @@ func (w *windowStep) checkEventTime() {
 			w.note(w.c.Pos, "a retraction goes to the windows of its own Kafka timestamp, which may not be that of the row it retracts; prefer to set %s.time.field",
 				source.Path)
 		}
-		known := !(source.Path == config.SourceKey && w.file.Refused(config.SourceKey)) && !source.Refused("time") && !source.Time.Refused("out_of_order")
+		refused := source.Path == config.SourceKey && w.file.Refused(config.SourceKey)
+		known := !refused && !source.Refused("time") && !source.Time.Refused("out_of_order")
 		if known && !source.Time.Has("out_of_order") && !slices.Contains(w.needOutOfOrder, source.Source) {
 			w.needOutOfOrder = append(w.needOutOfOrder, source.Source)
 			w.refuse(source.KeyAt("time"), source.Path+".time",
